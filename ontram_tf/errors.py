@@ -1,0 +1,31 @@
+"""The errors and warnings that are meant for users to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The message names the file, column or patient, and the remedy."""
+
+
+class FitError(RuntimeError):
+    """A fit failed on valid input, for instance because training diverged."""
+
+
+class OntramWarning(UserWarning):
+    """Something about the data that a reader of the results must know."""
+
+
+def listing(items: Iterable[object], limit: int = 8) -> str:
+    """Quote the first few items, and count the rest."""
+    texts = [repr(str(item)) for item in items]
+    rest = f" and {len(texts) - limit} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + rest
+
+
+def suggestion(name: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the valid name nearest to `name`, or else all of them."""
+    by_lower = {option.lower(): option for option in valid}
+    if nearest := get_close_matches(name.lower(), by_lower, n=1):
+        return f"Did you mean {by_lower[nearest[0]]!r}?"
+    return f"Choose from {listing(by_lower.values(), limit=30)}."

@@ -1,0 +1,61 @@
+"""Progress and time left, on standard error: a bar in a terminal, plain lines in a log."""
+
+import time
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+from types import TracebackType
+from typing import Self, TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, TextColumn
+from rich.progress import Progress as Bar
+
+Item = TypeVar("Item")
+_SECONDS_BETWEEN_LINES = 15
+
+
+class Progress:
+    """Counts steps of unequal cost. Time left is the time so far, scaled by the cost to come."""
+
+    def __init__(self, title: str, steps: int, cost: float | None = None) -> None:
+        self._title, self._steps, self._cost = title, steps, cost or steps
+        self._done, self._spent = 0, 0.0
+        self._began = self._printed = time.monotonic()
+        self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+        columns = BarColumn(20), TextColumn("{task.description}", markup=False)
+        self._bar = Bar(*columns, console=self._console, disable=not self._console.is_terminal)
+        self._task = self._bar.add_task(title, total=self._cost)
+
+    def __enter__(self) -> Self:
+        if not self._bar.disable:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: type[BaseException] | BaseException | TracebackType | None) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def advance(self, cost: float = 1) -> None:
+        self._done += 1
+        self._spent += cost
+        self.show()
+
+    def show(self, detail: str = "", cost_in_hand: float = 0) -> None:
+        now, spent = time.monotonic(), self._spent + cost_in_hand
+        parts = [f"{self._title} {self._done}/{self._steps}", detail]
+        if spent and self._done < self._steps:
+            seconds = (now - self._began) * max(self._cost - spent, 0) / spent
+            parts.append(f"about {timedelta(seconds=round(seconds))} left")
+        text = ", ".join(filter(None, parts))
+        self._bar.update(self._task, completed=spent, description=text)
+        due = now - self._printed > _SECONDS_BETWEEN_LINES or self._done == self._steps
+        if self._bar.disable and due:
+            self._console.print(text)
+            self._printed = now
+
+
+def track(items: Iterable[Item], title: str, steps: int) -> Iterator[Item]:
+    with Progress(title, steps) as progress:
+        for item in items:
+            yield item
+            progress.advance()

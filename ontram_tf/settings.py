@@ -1,0 +1,89 @@
+"""Training settings and their defaults, shared by the estimator and the study file."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from ontram_tf.errors import InputError, suggestion
+
+Triple = tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]
+
+
+class Settings(BaseModel):
+    """A frozen group of settings that refuses unknown keys."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, protected_namespaces=())
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, Mapping) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}. {suggestion(key, cls.model_fields)}")
+        return given
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any], source: str) -> Self:
+        """Validate `given`, listing every problem under the name of its `source`."""
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            lines = [
+                ": ".join(filter(None, [source, ".".join(map(str, each["loc"])), each["msg"]]))
+                for each in error.errors()
+            ]
+            raise InputError("\n".join(lines).replace("Value error, ", "")) from None
+
+
+class Augmentation(Settings):
+    """Ranges of the thesis's five random changes. Axes: left-right, back-front, bottom-top."""
+
+    zoom: tuple[PositiveFloat, PositiveFloat] = (0.7, 1.4)
+    rotation: Triple = (10, 10, 30)  # degrees about each axis, either way
+    shift: Triple = (20 / 128, 20 / 128, 5 / 30)  # shares of the grid, either way
+    flip: bool = True
+    blur: NonNegativeFloat = 0.2  # the largest standard deviation, in voxels
+
+
+AUGMENTATIONS = {
+    "thesis": Augmentation(),
+    "mild": Augmentation(zoom=(0.95, 1.05), rotation=(5, 5, 5), shift=(0.04, 0.04, 0.04)),
+    "none": None,
+}
+
+
+class Stage(Settings):
+    """A run of Adam. Without a batch size, each step sees every row."""
+
+    epochs: PositiveInt
+    learning_rate: PositiveFloat
+    batch_size: PositiveInt | None = None
+
+
+class Training(Settings):
+    """How a model is trained. SI-LSx reads only `stages`, and POLR nothing."""
+
+    network: Literal["thesis"] = "thesis"
+    epochs: PositiveInt = 60
+    patience: PositiveInt = 10
+    batch_size: Annotated[int, Field(ge=2)] = 32
+    learning_rate: PositiveFloat = 3e-4
+    shift_learning_rate: PositiveFloat = 1e-2
+    start_noise: NonNegativeFloat = 0.01
+    augmentation: Literal["thesis", "mild", "none"] | Augmentation = "mild"
+    stages: tuple[Stage, ...] = ()
+
+    @property
+    def augmentation_ranges(self) -> Augmentation | None:
+        named = self.augmentation
+        return AUGMENTATIONS[named] if isinstance(named, str) else named
