@@ -1,0 +1,5 @@
+"""Everything that needs Keras. Importing any part registers all layers for loading."""
+
+from ontram_tf.nn import conv_block, loss, norm, terms
+
+__all__ = ["conv_block", "loss", "norm", "terms"]

@@ -1,0 +1,200 @@
+"""Convolution, ReLU, batch norm and max pooling with few passes over memory, for CPUs.
+
+Only the convolution's output `z` is ever stored at full size. Each channel's norm is monotonic,
+so pooling can go first: it keeps the largest activation where gamma is positive and the smallest
+where it is negative. The norm then touches only the pooled map. `z` and its gradient may be
+bfloat16; all arithmetic on them, and every sum, is float32.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import tensorflow as tf
+
+from ontram_tf.nn.backend.convolution import convolve, input_gradient, kernel_gradient
+
+Tensor = tf.Tensor
+Pool = tuple[int, ...]
+_xla = partial(tf.function, jit_compile=True, autograph=False)
+
+# The last bits of an activation are replaced by its place in the pooling window. One integer
+# maximum then gives both the pooled value and the place that its gradient returns to, ties and all.
+_PLACE_BITS = 0b111
+
+
+def train(
+    x: Tensor, weights: list[Tensor], pool: Pool, epsilon: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The block's output under the batch's own statistics, and that mean and variance.
+
+    `weights` are kernel, bias, gamma and beta. The convolution runs in the dtype of `x`.
+    """
+
+    @tf.custom_gradient
+    def block(
+        x: Tensor, kernel: Tensor, bias: Tensor, gamma: Tensor, beta: Tensor
+    ) -> tuple[tuple[Tensor, Tensor, Tensor], Callable[..., tuple[Tensor, ...]]]:
+        kernel = tf.cast(kernel, x.dtype)
+        z = convolve(x, kernel)
+        count = tf.cast(tf.shape(z)[0], tf.float32) * math.prod(z.shape[1:-1])
+        total, squares = _totals(_partial_moments(z, bias))
+        mean = total / count
+        variance = tf.maximum(squares / count - mean**2, 0.0)
+        precision = tf.math.rsqrt(variance + epsilon)
+        scale = gamma * precision
+        winners = _winners(z, bias, scale, pool)
+        y = _normalise(winners, scale, beta - mean * scale, x.dtype)
+
+        def gradient(dy: Tensor, *_: Tensor) -> tuple[Tensor, ...]:
+            dbeta, covariance = _totals(_partial_norm_gradients(dy, winners, mean, scale))
+            dgamma = covariance * precision
+            slope = -scale * precision * dgamma / count
+            level = -scale * dbeta / count - slope * mean
+            dz = _spread(dy, winners, z, bias, scale, slope, level, pool)
+            dbias, _unused = _totals(_partial_sums(dz))
+            dkernel = tf.cast(kernel_gradient(x, kernel, dz), tf.float32)
+            # In a graph, the first block's input gradient is pruned, as nothing reads it.
+            return input_gradient(x, kernel, dz), dkernel, dbias, dgamma, dbeta
+
+        return (y, mean, variance), gradient
+
+    y, mean, variance = block(x, *map(tf.convert_to_tensor, weights))
+    return y, tf.stop_gradient(mean), tf.stop_gradient(variance)
+
+
+def infer(
+    x: Tensor, kernel: Tensor, bias: Tensor, scale: Tensor, offset: Tensor, pool: Pool
+) -> Tensor:
+    """The block's output under fixed statistics: `scale * relu(...) + offset`, pooled."""
+    # With the norm's sign folded into the kernel, the winner is always the largest.
+    sign = tf.where(scale < 0, -1.0, 1.0)
+    z = convolve(x, kernel * sign)
+    return _pool_and_normalise(z, sign, tf.convert_to_tensor(bias), scale, offset, pool)
+
+
+@_xla
+def _pool_and_normalise(
+    z: Tensor, sign: Tensor, bias: Tensor, scale: Tensor, offset: Tensor, pool: Pool
+) -> Tensor:
+    first, *others = _places(z, pool)
+    for other in others:
+        first = tf.maximum(first, other)
+    return _activation(first * sign, bias) * scale + offset
+
+
+def _activation(z: Tensor, bias: Tensor) -> Tensor:
+    return tf.nn.relu(tf.cast(z, tf.float32) + bias)
+
+
+def _pooled_shape(z: Tensor, pool: Pool) -> list[int]:
+    return [size // step for size, step in zip(z.shape[1:-1], pool, strict=True)]
+
+
+def _windows(z: Tensor, pool: Pool) -> Tensor:
+    """View `z` as (batch, x, i, y, j, z, k, channels), where i, j, k run within a window."""
+    (nx, ny, nz), (px, py, pz) = _pooled_shape(z, pool), pool
+    whole = z[:, : nx * px, : ny * py, : nz * pz]
+    return tf.reshape(whole, (-1, nx, px, ny, py, nz, pz, z.shape[-1]))
+
+
+def _places(z: Tensor, pool: Pool) -> Iterator[Tensor]:
+    """One pooled-size map for each place in the window."""
+    windows = _windows(z, pool)
+    return (windows[:, :, i, :, j, :, k] for i, j, k in np.ndindex(pool))
+
+
+def _order(scale: Tensor) -> Tensor:
+    """The bit mask whose XOR reverses the order of integers in channels of negative scale."""
+    return tf.where(scale < 0, -1, 0)
+
+
+def _tagged(activation: Tensor, place: Tensor | int, scale: Tensor) -> Tensor:
+    # Floats that are not negative sort as their bits do.
+    return ((tf.bitcast(activation, tf.int32) & ~_PLACE_BITS) | place) ^ _order(scale)
+
+
+def _value(winners: Tensor, scale: Tensor) -> Tensor:
+    return tf.bitcast((winners ^ _order(scale)) & ~_PLACE_BITS, tf.float32)
+
+
+@_xla
+def _winners(z: Tensor, bias: Tensor, scale: Tensor, pool: Pool) -> Tensor:
+    best = tf.int32.min
+    for place, values in enumerate(_places(z, pool)):
+        best = tf.maximum(best, _tagged(_activation(values, bias), place, scale))
+    return best
+
+
+@_xla
+def _normalise(winners: Tensor, scale: Tensor, offset: Tensor, dtype: tf.DType) -> Tensor:
+    return tf.cast(_value(winners, scale) * scale + offset, dtype)
+
+
+@_xla
+def _spread(
+    dy: Tensor,
+    winners: Tensor,
+    z: Tensor,
+    bias: Tensor,
+    scale: Tensor,
+    slope: Tensor,
+    level: Tensor,
+    pool: Pool,
+) -> Tensor:
+    """The gradient of `z`: `dy` at each winner, plus every voxel's share in the statistics."""
+    within = (slice(None), slice(None), None, slice(None), None, slice(None), None)
+    places = np.arange(math.prod(pool), dtype="int32").reshape(pool[0], 1, pool[1], 1, pool[2], 1)
+    won = ((winners ^ _order(scale)) & _PLACE_BITS)[within] == places
+    direct = tf.where(won, tf.cast(dy, tf.float32)[within] * scale, 0.0)
+
+    def through_relu(z: Tensor, direct: Tensor) -> Tensor:
+        activation = _activation(z, bias)
+        return tf.cast(tf.where(activation > 0, direct + slope * activation + level, 0.0), z.dtype)
+
+    covered = np.multiply(_pooled_shape(z, pool), pool)
+    left_over = np.subtract(z.shape[1:-1], covered)
+    if not left_over.any():
+        return tf.reshape(through_relu(_windows(z, pool), direct), tf.shape(z))
+    direct = tf.reshape(direct, (-1, *covered, z.shape[-1]))
+    return through_relu(z, tf.pad(direct, [(0, 0), *((0, n) for n in left_over), (0, 0)]))
+
+
+def _partial_pair(terms: Callable[..., tuple[Tensor, Tensor]], *maps: Tensor) -> Tensor:
+    """Per-channel sums of two `terms` of the `maps`, over runs of a few voxels.
+
+    XLA's CPU code makes one pass over memory per output, and is slow where it fuses arithmetic
+    into a reduction. So the pair travels as one complex number, and a run is summed term by term.
+    """
+    *space, channels = maps[0].shape[1:]
+    run = max(n for n in range(1, 17) if math.prod(space) % n == 0)
+    runs = [tf.reshape(each, (-1, run, channels)) for each in maps]
+    first, second = zip(*(terms(*(each[:, i] for each in runs)) for i in range(run)), strict=True)
+    return tf.complex(tf.add_n(first), tf.add_n(second))
+
+
+@_xla
+def _totals(partial_pair: Tensor) -> tuple[Tensor, Tensor]:
+    # XLA sums in a tree, which stays exact on millions of near-equal terms.
+    total = tf.reduce_sum(partial_pair, axis=0)
+    return tf.math.real(total), tf.math.imag(total)
+
+
+@_xla
+def _partial_moments(z: Tensor, bias: Tensor) -> Tensor:
+    return _partial_pair(lambda z: (_activation(z, bias), _activation(z, bias) ** 2), z)
+
+
+@_xla
+def _partial_norm_gradients(dy: Tensor, winners: Tensor, mean: Tensor, scale: Tensor) -> Tensor:
+    def terms(dy: Tensor, winners: Tensor) -> tuple[Tensor, Tensor]:
+        dy = tf.cast(dy, tf.float32)
+        return dy, dy * (_value(winners, scale) - mean)
+
+    return _partial_pair(terms, dy, winners)
+
+
+@_xla
+def _partial_sums(dz: Tensor) -> Tensor:
+    return _partial_pair(lambda dz: (tf.cast(dz, tf.float32),) * 2, dz)

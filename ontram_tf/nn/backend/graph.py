@@ -1,0 +1,26 @@
+"""Compiled functions, gradients and assertions."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+
+def compiled(function: Callable[..., Any], *inputs: Any, xla: bool = False) -> Callable[..., Any]:
+    """Trace `function` once for all batch sizes. `inputs` are (nests of) `keras.KerasTensor`."""
+    signature = keras.tree.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype), inputs)
+    return tf.function(function, input_signature=signature, jit_compile=xla, autograph=False)
+
+
+def value_and_gradients(
+    function: Callable[[], tf.Tensor], variables: Sequence[keras.Variable]
+) -> tuple[tf.Tensor, list[tf.Tensor]]:
+    with tf.GradientTape() as tape:
+        value = function()
+    return value, tape.gradient(value, variables)
+
+
+def require(condition: tf.Tensor, message: str) -> None:
+    """Raise `message` when the graph runs, unless all of `condition` holds."""
+    tf.debugging.Assert(tf.reduce_all(condition), [message])

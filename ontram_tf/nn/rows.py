@@ -1,0 +1,47 @@
+"""The patients that a model trains on or predicts, read from disk one batch at a time."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ontram_tf.errors import InputError
+
+
+@dataclass(frozen=True)
+class Rows:
+    table: np.ndarray  # (n, columns), standardised
+    labels: np.ndarray
+    weights: np.ndarray
+    images: Any  # anything that gives one volume for one integer; None without images
+    positions: np.ndarray  # where each row's volume is in `images`
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, chosen: np.ndarray) -> "Rows":
+        per_row = ("table", "labels", "weights", "positions")
+        return replace(self, **{name: getattr(self, name)[chosen] for name in per_row})
+
+    def inputs(self) -> dict[str, np.ndarray]:
+        inputs = {} if self.images is None else {"image": self._volumes()}
+        return inputs | ({"table": self.table} if self.table.size or not inputs else {})
+
+    def batches(self, size: int, rng: np.random.Generator | None = None) -> Iterator["Rows"]:
+        """Every row once, in batches of near-equal size. Training never gets a batch of one."""
+        order = np.arange(len(self)) if rng is None else rng.permutation(len(self))
+        count = math.ceil(len(self) / size)
+        if rng is not None and size > 1:
+            count = min(count, len(self) // 2)
+        return (self[chosen] for chosen in np.array_split(order, count))
+
+    def _volumes(self) -> np.ndarray:
+        shape = self.images.shape[1:]
+        volumes = np.empty((len(self), *shape), "float32")
+        for volume, position in zip(volumes, self.positions.tolist(), strict=True):
+            volume[:] = self.images[position]
+            if not np.isfinite(volume).all():
+                raise InputError(f"Image {position} (counting from 0) holds NaN or infinity.")
+        return volumes if len(shape) == 4 else volumes[..., None]
