@@ -1,0 +1,1 @@
+"""Tables, imputation, scans, the volume store and the synthetic cohort."""

@@ -1,0 +1,49 @@
+"""Finding each patient's scan from a path pattern. An ID is matched, never put into a path."""
+
+import glob
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from ontram_tf.errors import InputError, listing
+
+
+def find_scans(folder: Path, pattern: str) -> dict[str, Path]:
+    """The ID in, and the path of, everything that `pattern` matches. It may use * as well."""
+    pattern = Path(pattern).as_posix()
+    pieces = re.split(r"(\{id\}|\*)", pattern)
+    wildcards = "".join("*" if i % 2 else glob.escape(piece) for i, piece in enumerate(pieces))
+    regex = re.escape(pattern).replace(r"\*", "[^/]*")
+    regex = regex.replace(r"\{id\}", "(?P<id>[^/]+?)", 1).replace(r"\{id\}", "(?P=id)")
+    found = defaultdict(list)
+    for name in sorted(glob.glob(re.sub(r"\*+", "*", wildcards), root_dir=folder)):  # noqa: PTH207
+        if match := re.fullmatch(regex, Path(name).as_posix()):
+            found[match["id"]].append(folder / name)
+    if not found:
+        raise InputError(f"No scan matches {folder / pattern}. Check `images.path`.")
+    if several := [patient for patient, paths in found.items() if len(paths) > 1]:
+        raise InputError(f"{pattern!r} matches several scans for {listing(several)}. Narrow it.")
+    return {patient: paths[0] for patient, paths in found.items()}
+
+
+def match_ids(in_table: Sequence[str], in_scans: Iterable[str]) -> dict[str, str]:
+    """Table ID -> scan ID. They may differ as a spreadsheet changes them: 007, 7 and 7.0."""
+    groups: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for side, ids in enumerate((in_table, in_scans)):
+        for patient in ids:
+            number = re.fullmatch(r"0*(\d+)(\.0)?", patient)
+            groups[number[1] if number else patient.casefold()][side].append(patient)
+
+    matches = {}
+    for rows, scans in groups.values():
+        if len(rows) == len(scans) == 1:
+            matches[rows[0]] = scans[0]
+        elif set(rows) == set(scans):
+            matches |= {patient: patient for patient in rows}
+        elif rows and scans:
+            raise InputError(
+                f"The table's IDs {listing(rows)} and the scans' IDs {listing(scans)} cannot be "
+                "paired safely. Spell them the same on both sides."
+            )
+    return matches

@@ -1,0 +1,85 @@
+"""A table file, as people save it, to a DataFrame of trimmed text."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import pandas as pd
+
+from ontram_tf.errors import InputError, listing, suggestion
+
+_DELIMITERS = ",;\t|"
+_LINES_ABOVE_HEADER = 50
+# A mark before exactly three digits may group thousands, so it says nothing about the locale.
+_DECIMAL = r"[-+]?(?![1-9]\d{{0,2}}{0}\d{{3}}$)\d*{0}\d+([eE][-+]?\d+)?"
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    cells: pd.DataFrame  # text, indexed by line number
+    decimal: str
+
+    def __getitem__(self, name: str) -> pd.Series:
+        if name not in self.cells:
+            hint = suggestion(name, self.cells.columns)
+            raise InputError(f"{self.path} has no column {name!r}. {hint}")
+        if list(self.cells.columns).count(name) > 1:
+            raise InputError(f"{self.path} has two columns called {name!r}. Rename one.")
+        return self.cells[name]
+
+
+def read_table(path: Path, expected: Collection[str], decimal: str | None = None) -> Table:
+    """Read a CSV or TSV file. The header is the line that holds most of the `expected` names."""
+    decoded = charset_normalizer.from_bytes(
+        path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
+    ).best()
+    if decoded is None or "\0" in (text := str(decoded)):
+        raise InputError(f"{path} is not a text table. Save it as CSV (UTF-8).")
+    try:
+        delimiter, header_line = _find_header(text, expected)
+        records = {line: row for line, row in _records(text, delimiter) if line >= header_line}
+    except csv.Error as error:
+        raise InputError(f"{path} is not valid CSV: {error}. Look for a stray quote.") from None
+    if len(records) < 2:
+        raise InputError(f"{path} has no rows below a header.")
+
+    header = records.pop(header_line)
+    named = max(i for i, name in enumerate(header, start=1) if name)
+    if ragged := [line for line, row in records.items() if len(row) < named or any(row[named:])]:
+        raise InputError(
+            f"{path}: the header has {named} columns, but line {listing(ragged)} does not. "
+            f"Remove notes from the table, and quote cells that hold {delimiter!r}."
+        )
+    rows = [row[:named] for row in records.values()]
+    cells = pd.DataFrame(rows, index=list(records), columns=header[:named], dtype=str)
+    return Table(path, cells, decimal or _decimal_mark(cells, delimiter))
+
+
+def _records(text: str, delimiter: str) -> Iterable[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+    return ((line, row) for line, row in rows if any(row))
+
+
+def _find_header(text: str, expected: Collection[str]) -> tuple[str, int]:
+    candidates = {
+        (delimiter, line): (len(set(row) & set(expected)), sum(map(bool, row)))
+        for delimiter in _DELIMITERS
+        for line, row in islice(_records(text, delimiter), _LINES_ABOVE_HEADER)
+    }
+    return max(candidates, key=candidates.__getitem__, default=(",", 0))
+
+
+def _decimal_mark(cells: pd.DataFrame, delimiter: str) -> str:
+    values = set(cells.to_numpy().ravel())
+    commas, points = (
+        sum(map(bool, map(re.compile(_DECIMAL.format(mark)).fullmatch, values)))
+        for mark in (",", r"\.")
+    )
+    return "," if commas > points or (commas == points and delimiter == ";") else "."
