@@ -57,9 +57,8 @@ class Engine:
         """One step of Adam. Returns the batch's mean of weight times NLL."""
         inputs: dict[str, Any] = batch.inputs()
         if ranges is not None:
-            shape = inputs["image"].shape
-            draws = augmentation.draw(ranges, len(batch), shape[1:4], rng)
-            inputs["image"] = _augmenter(shape[1:], draws.blur.shape[1])(inputs["image"], draws)
+            draws = augmentation.draw(ranges, len(batch), inputs["image"].shape[1:4], rng)
+            inputs["image"] = augmentation.apply(inputs["image"], draws)
         return float(self._step(inputs, batch.labels, batch.weights))
 
     def transform(self, rows: Rows) -> np.ndarray:
@@ -100,12 +99,6 @@ def engine_for(architecture: Architecture) -> Engine:
 @lru_cache(maxsize=8)
 def _engine(architecture: Architecture, _kernels: device.Kernels, _thread: int) -> Engine:
     return Engine(architecture)
-
-
-@lru_cache(maxsize=8)
-def _augmenter(shape: tuple[int, ...], taps: int) -> Any:
-    draws = augmentation.Draws(Tensor((None, 3, 3)), Tensor((None, 3)), Tensor((None, taps)))
-    return graph.compiled(augmentation.apply, Tensor((None, *shape)), draws, xla=True)
 
 
 def state_of(model: keras.Model) -> list[np.ndarray]:

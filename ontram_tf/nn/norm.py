@@ -12,8 +12,8 @@ class BatchNorm(keras.layers.Layer):
     """Batch norm over all axes but the last.
 
     Keras's own layer starts its running statistics at 0 and 1 and needs hundreds of steps to
-    forget them, while an epoch here has about ten. This one takes the plain mean of the batches
-    seen so far, until that moves more slowly than `momentum` would.
+    forget them, while an epoch here has about ten. This one starts from the first batch, and
+    averages over about the last quarter of the steps so far, until that is slower than `momentum`.
     """
 
     def __init__(self, momentum: float = 0.9, epsilon: float = 1e-3, **kwargs: Any) -> None:
@@ -60,7 +60,7 @@ class BatchNorm(keras.layers.Layer):
     def remember(self, mean: Tensor, variance: Tensor) -> None:
         """Move the running statistics toward one batch's."""
         self.batches_seen.assign_add(1)
-        share = ops.maximum(1 / self.batches_seen, 1 - self.momentum)
+        share = ops.maximum(4 / (self.batches_seen + 3), 1 - self.momentum)
         self.mean.assign_add(share * (mean - self.mean))
         self.variance.assign_add(share * (variance - self.variance))
 

@@ -8,16 +8,15 @@ bfloat16; all arithmetic on them, and every sum, is float32.
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
 
 import numpy as np
 import tensorflow as tf
+from tensorflow import Tensor
 
 from ontram_tf.nn.backend.convolution import convolve, input_gradient, kernel_gradient
+from ontram_tf.nn.backend.graph import xla
 
-Tensor = tf.Tensor
 Pool = tuple[int, ...]
-_xla = partial(tf.function, jit_compile=True, autograph=False)
 
 # The last bits of an activation are replaced by its place in the pooling window. One integer
 # maximum then gives both the pooled value and the place that its gradient returns to, ties and all.
@@ -53,7 +52,11 @@ def train(
             slope = -scale * precision * dgamma / count
             level = -scale * dbeta / count - slope * mean
             dz = _spread(dy, winners, z, bias, scale, slope, level, pool)
-            dbias, _unused = _totals(_partial_sums(dz))
+            # Summing a bfloat16 dz for the bias is 57% wrong on masks, whose background rounds
+            # alike everywhere. Before the ReLU the sum is zero, so count what the ReLU blocks.
+            blocked_dy, _unused = _totals(_partial_blocked(dy, winners, scale))
+            blocked_voxels, _unused = _totals(_partial_inactive(z, bias))
+            dbias = -(scale * blocked_dy + level * blocked_voxels)
             dkernel = tf.cast(kernel_gradient(x, kernel, dz), tf.float32)
             # In a graph, the first block's input gradient is pruned, as nothing reads it.
             return input_gradient(x, kernel, dz), dkernel, dbias, dgamma, dbeta
@@ -74,7 +77,7 @@ def infer(
     return _pool_and_normalise(z, sign, tf.convert_to_tensor(bias), scale, offset, pool)
 
 
-@_xla
+@xla
 def _pool_and_normalise(
     z: Tensor, sign: Tensor, bias: Tensor, scale: Tensor, offset: Tensor, pool: Pool
 ) -> Tensor:
@@ -119,7 +122,7 @@ def _value(winners: Tensor, scale: Tensor) -> Tensor:
     return tf.bitcast((winners ^ _order(scale)) & ~_PLACE_BITS, tf.float32)
 
 
-@_xla
+@xla
 def _winners(z: Tensor, bias: Tensor, scale: Tensor, pool: Pool) -> Tensor:
     best = tf.int32.min
     for place, values in enumerate(_places(z, pool)):
@@ -127,12 +130,12 @@ def _winners(z: Tensor, bias: Tensor, scale: Tensor, pool: Pool) -> Tensor:
     return best
 
 
-@_xla
+@xla
 def _normalise(winners: Tensor, scale: Tensor, offset: Tensor, dtype: tf.DType) -> Tensor:
     return tf.cast(_value(winners, scale) * scale + offset, dtype)
 
 
-@_xla
+@xla
 def _spread(
     dy: Tensor,
     winners: Tensor,
@@ -174,19 +177,19 @@ def _partial_pair(terms: Callable[..., tuple[Tensor, Tensor]], *maps: Tensor) ->
     return tf.complex(tf.add_n(first), tf.add_n(second))
 
 
-@_xla
+@xla
 def _totals(partial_pair: Tensor) -> tuple[Tensor, Tensor]:
     # XLA sums in a tree, which stays exact on millions of near-equal terms.
     total = tf.reduce_sum(partial_pair, axis=0)
     return tf.math.real(total), tf.math.imag(total)
 
 
-@_xla
+@xla
 def _partial_moments(z: Tensor, bias: Tensor) -> Tensor:
     return _partial_pair(lambda z: (_activation(z, bias), _activation(z, bias) ** 2), z)
 
 
-@_xla
+@xla
 def _partial_norm_gradients(dy: Tensor, winners: Tensor, mean: Tensor, scale: Tensor) -> Tensor:
     def terms(dy: Tensor, winners: Tensor) -> tuple[Tensor, Tensor]:
         dy = tf.cast(dy, tf.float32)
@@ -195,6 +198,14 @@ def _partial_norm_gradients(dy: Tensor, winners: Tensor, mean: Tensor, scale: Te
     return _partial_pair(terms, dy, winners)
 
 
-@_xla
-def _partial_sums(dz: Tensor) -> Tensor:
-    return _partial_pair(lambda dz: (tf.cast(dz, tf.float32),) * 2, dz)
+@xla
+def _partial_blocked(dy: Tensor, winners: Tensor, scale: Tensor) -> Tensor:
+    def terms(dy: Tensor, winners: Tensor) -> tuple[Tensor, Tensor]:
+        return (tf.where(_value(winners, scale) > 0, 0.0, tf.cast(dy, tf.float32)),) * 2
+
+    return _partial_pair(terms, dy, winners)
+
+
+@xla
+def _partial_inactive(z: Tensor, bias: Tensor) -> Tensor:
+    return _partial_pair(lambda z: (tf.where(_activation(z, bias) > 0, 0.0, 1.0),) * 2, z)

@@ -7,10 +7,15 @@ import keras
 import tensorflow as tf
 
 
-def compiled(function: Callable[..., Any], *inputs: Any, xla: bool = False) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any], *inputs: Any) -> Callable[..., Any]:
     """Trace `function` once for all batch sizes. `inputs` are (nests of) `keras.KerasTensor`."""
     signature = keras.tree.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype), inputs)
-    return tf.function(function, input_signature=signature, jit_compile=xla, autograph=False)
+    return tf.function(function, input_signature=signature, autograph=False)
+
+
+def xla(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Fuse `function` into few passes over memory. On a CPU, keep convolutions out of it."""
+    return tf.function(function, jit_compile=True, autograph=False)
 
 
 def value_and_gradients(
