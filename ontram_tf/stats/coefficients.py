@@ -41,14 +41,14 @@ def linear_table(
     seen_up_to = np.cumsum(fit.counts > 0)[:-1]
     cutpoints = ladder.iloc[np.array([q, *range(q), q + 1])[seen_up_to]]
     cutpoints = cutpoints.assign(term=cutpoint_names(levels))
-    return _complete(pd.concat([cutpoints, _by_term(rows[q:], design)]), design)
+    return _complete(pd.concat([cutpoints, _by_term(rows[q:], design)]), len(levels) - 1)
 
 
-def shift_table(beta: np.ndarray, design: Design, method: str) -> pd.DataFrame:
-    """Log odds ratios with no interval, from the standardised `beta`."""
-    estimate = beta / design.scales[design.estimable]
-    rows = pd.DataFrame({"estimate": estimate, "std_error": np.nan, "method": method})
-    return _complete(_by_term(rows, design), design)
+def effect_rows(estimates: pd.Series, method: str) -> pd.DataFrame:
+    """Log odds ratios by term, with no interval."""
+    rows = estimates.rename_axis("term").reset_index(name="estimate")
+    rows["method"] = np.where(rows["estimate"].isna(), "not estimable", method)
+    return _complete(rows.assign(std_error=np.nan), n_cutpoints=0)
 
 
 def _by_term(rows: pd.DataFrame, design: Design) -> pd.DataFrame:
@@ -57,11 +57,11 @@ def _by_term(rows: pd.DataFrame, design: Design) -> pd.DataFrame:
     return rows.fillna({"method": "not estimable"})
 
 
-def _complete(rows: pd.DataFrame, design: Design) -> pd.DataFrame:
+def _complete(rows: pd.DataFrame, n_cutpoints: int) -> pd.DataFrame:
     rows = rows.reset_index(drop=True)
     estimate, error = rows["estimate"], rows["std_error"]
     low, high = estimate - Z_95 * error, estimate + Z_95 * error
-    is_effect = rows.index >= len(rows) - len(design.terms)
+    is_effect = rows.index >= n_cutpoints
     with np.errstate(over="ignore"):
         return rows[["term", "estimate", "std_error"]].assign(
             ci_low=low,

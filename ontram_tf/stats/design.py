@@ -43,6 +43,16 @@ class Design:
     def estimable(self) -> np.ndarray:
         return np.array([term not in self.aliased for term in self.terms], dtype=bool)
 
+    @property
+    def why_aliased(self) -> str:
+        return "; ".join(f"{term!r} {reason}" for term, reason in self.aliased.items())
+
+    def in_table_units(self, beta: np.ndarray) -> pd.Series:
+        """Each term's effect per original unit, from those of the standardised columns."""
+        effects = pd.Series(np.nan, pd.Index(self.terms, dtype=str))
+        effects[self.estimable] = beta / self.scales[self.estimable]
+        return effects
+
     def standardised(self, frame: pd.DataFrame) -> np.ndarray:
         """(n, estimable terms), centred and scaled as the training rows were."""
         return ((self.coded(frame) - self.means) / self.scales)[:, self.estimable]
