@@ -1,7 +1,12 @@
 """The errors and warnings that are meant for users to read."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
+
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
 class InputError(ValueError):
@@ -14,6 +19,24 @@ class FitError(RuntimeError):
 
 class OntramWarning(UserWarning):
     """Something about the data that a reader of the results must know."""
+
+
+def warn(message: str) -> None:
+    if (messages := _collected.get()) is None:
+        warnings.warn(message, OntramWarning, stacklevel=2)
+    elif message not in messages:
+        messages.append(message)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Keep the messages of `warn` for a report, instead of raising them."""
+    messages: list[str] = []
+    token = _collected.set(messages)
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)
 
 
 def listing(items: Iterable[object], limit: int = 8) -> str:

@@ -1,6 +1,5 @@
 """ONTRAM: one model, or an ensemble of them, from a table and images."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
@@ -13,9 +12,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from ontram_tf import archive, inputs
-from ontram_tf.errors import FitError, InputError, OntramWarning, listing
+from ontram_tf.errors import FitError, InputError, listing, warn
 from ontram_tf.settings import Training
-from ontram_tf.stats.coefficients import linear_table, shift_table
+from ontram_tf.stats.coefficients import effect_rows, linear_table
 from ontram_tf.stats.design import Design
 from ontram_tf.stats.exact import LinearFit, Problem
 from ontram_tf.stats.folds import stratified_folds
@@ -49,6 +48,8 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
         members_: One row per trained member, with its start and its best epoch.
         history_: One row per member and epoch.
     """
+
+    validation_: np.ndarray
 
     def __init__(
         self,
@@ -119,8 +120,8 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
         elif warm_start is not None:
             held_out = warm_start.validation_
         else:
-            held_out = stratified_folds(labels, 5, rng) == 0 if terms.complex_intercept else False
-        self.validation_ = np.broadcast_to(held_out, n)
+            held_out = (stratified_folds(labels, 5, rng) == 0) & terms.complex_intercept
+        self.validation_ = held_out
         self.classes_ = np.array(levels)
 
         training_weights = weights * ~self.validation_
@@ -185,7 +186,7 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
             from ontram_tf.nn.architecture import beta_of
 
             beta = np.mean([beta_of(model) for model in self.networks_], axis=0)
-            table = shift_table(beta, self.design_, "mean of members; no interval")
+            table = effect_rows(self.design_.in_table_units(beta), "mean of members; no interval")
         table.insert(0, "model", self.model)
         return table
 
@@ -223,24 +224,24 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
         if np.count_nonzero(counts) < 2:
             raise InputError("The outcome must take at least two levels in the training rows.")
         if len(unseen := self.classes_[counts == 0]):
-            _warn(f"No training patient has the outcome level {listing(unseen)}.")
+            warn(f"No training patient has the outcome level {listing(unseen)}.")
 
     def _learn_design(self, frame: pd.DataFrame, weights: np.ndarray) -> Design:
         if self.aliased != "drop":
             factors = frame.select_dtypes("category").items()
             frame = frame.assign(**{k: v.cat.remove_unused_categories() for k, v in factors})
         design = Design.learn(frame, weights)
-        reasons = "; ".join(f"{term!r} {reason}" for term, reason in design.aliased.items())
+        reasons = design.why_aliased
         if reasons and self.aliased != "drop":
             raise InputError(f"No effect can be estimated where {reasons}. Remove the predictor.")
         if reasons:
-            _warn(f"Left out of the fit, as in the training rows {reasons}.")
+            warn(f"Left out of the fit, as in the training rows {reasons}.")
         return design
 
     def _checked(self, fit: LinearFit) -> LinearFit:
         terms = np.array(self.design_.terms)[self.design_.estimable]
         if len(separated := terms[fit.separated[len(fit.cutpoints) :]]):
-            _warn(
+            warn(
                 f"Separation: {listing(separated)} splits the outcome perfectly, so it has no "
                 "finite odds ratio. Merge rare categories or remove the predictor."
             )
@@ -252,7 +253,7 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
         from ontram_tf.nn.members import fit_table_member
 
         estimates = []
-        for member, own_rng in enumerate(rng.spawn(self.members)):
+        for member, own_rng in enumerate(rng.spawn(self.members), start=1):
             with self._training(member, on_epoch) as history:
                 estimates.append(fit_table_member(problem, settings, own_rng, history))
             best_epoch = len(history.epochs)
@@ -281,13 +282,13 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
             self._check_parent(parent)
             table_fit = self._checked(problem.maximise())
             starts = [WarmStart(model, table_fit) for model in parent.networks_]
-        for member, own_rng in enumerate(rng.spawn(self.members)):
+        for member, own_rng in enumerate(rng.spawn(self.members), start=1):
             with self._training(member, on_epoch) as history:
                 model, report = fit_image_member(
                     training,
                     validation,
                     len(self.classes_),
-                    starts[member],
+                    starts[member - 1],
                     settings,
                     own_rng,
                     history,
@@ -295,7 +296,7 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
             self.networks_.append(model)
             self._reports.append({"member": member} | report)
             if report["start"] == "table only" and report["best_epoch"] == 0:
-                _warn("A member ignores the image, so its odds ratios are not adjusted for it.")
+                warn("A member ignores the image, so its odds ratios are not adjusted for it.")
 
     def _check_parent(self, parent: "ONTRAM") -> None:
         if not (
@@ -317,7 +318,7 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
         try:
             yield history
         except FitError as error:
-            raise FitError(f"{self.model}, member {member}: {error}") from None
+            raise FitError(f"Member {member}: {error}") if self.members > 1 else error from None
         self._epochs += [{"member": member} | epoch for epoch in history.epochs]
 
 
@@ -329,7 +330,7 @@ def load(path: str | PathLike[str]) -> Any:
         return load_network(Path(path))
     params, fitted, networks = archive.read_model(Path(path))
     model = ONTRAM(**params)
-    vars(model).update(fitted, classes_=np.array(params["levels"]), networks_=networks)
+    model.__dict__.update(fitted, classes_=np.array(params["levels"]), networks_=networks)
     return model
 
 
@@ -337,7 +338,3 @@ def _rows(x: np.ndarray, images: Any, labels: np.ndarray, weights: np.ndarray) -
     from ontram_tf.nn.rows import Rows
 
     return Rows(x, labels, weights, images, np.arange(len(x)))
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, OntramWarning, stacklevel=4)

@@ -1,6 +1,7 @@
 """Progress and time left, on standard error: a bar in a terminal, plain lines in a log."""
 
 import time
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from types import TracebackType
@@ -15,12 +16,13 @@ _SECONDS_BETWEEN_LINES = 15
 
 
 class Progress:
-    """Counts steps of unequal cost. Time left is the time so far, scaled by the cost to come."""
+    """Counts steps of unequal cost. Time left comes from the pace of the later steps."""
 
     def __init__(self, title: str, steps: int, cost: float | None = None) -> None:
         self._title, self._steps, self._cost = title, steps, cost or steps
         self._done, self._spent = 0, 0.0
-        self._began = self._printed = time.monotonic()
+        self._printed = time.monotonic()
+        self._marks: list[tuple[float, float]] = []  # cost spent, and when
         self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
         columns = BarColumn(20), TextColumn("{task.description}", markup=False)
         self._bar = Bar(*columns, console=self._console, disable=not self._console.is_terminal)
@@ -43,8 +45,11 @@ class Progress:
     def show(self, detail: str = "", cost_in_hand: float = 0) -> None:
         now, spent = time.monotonic(), self._spent + cost_in_hand
         parts = [f"{self._title} {self._done}/{self._steps}", detail]
-        if spent and self._done < self._steps:
-            seconds = (now - self._began) * max(self._cost - spent, 0) / spent
+        self._marks.append((spent, now))
+        # The first steps include start-up and compiling, so they say little about the pace.
+        earlier, then = self._marks[bisect_left(self._marks, (spent / 4, 0))]
+        if self._done < self._steps and spent - earlier > self._cost / 500:
+            seconds = (now - then) * max(self._cost - spent, 0) / (spent - earlier)
             parts.append(f"about {timedelta(seconds=round(seconds))} left")
         text = ", ".join(filter(None, parts))
         self._bar.update(self._task, completed=spent, description=text)

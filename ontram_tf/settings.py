@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from ontram_tf.errors import InputError, suggestion
+from ontram_tf.stats.terms import Terms
 
 Triple = tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]
 
@@ -82,6 +83,13 @@ class Training(Settings):
     start_noise: NonNegativeFloat = 0.01
     augmentation: Literal["thesis", "mild", "none"] | Augmentation = "mild"
     stages: tuple[Stage, ...] = ()
+
+    def read_by(self, terms: Terms) -> dict[str, Any]:
+        """The settings that have an effect on a model with these terms."""
+        if not terms.complex_intercept:
+            return self.model_dump(mode="json", include=set() if terms.exact else {"stages"})
+        of_shift = set() if terms.linear_shift else {"shift_learning_rate", "start_noise"}
+        return self.model_dump(mode="json", exclude={"stages"} | of_shift)
 
     @property
     def augmentation_ranges(self) -> Augmentation | None:

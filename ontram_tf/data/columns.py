@@ -18,6 +18,7 @@ _GAPS = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "#null!", "."}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
 _NEARLY_A_NUMBER = re.compile(r"[-+<>=≤≥~]*\s*[\d.,'\s]+(e[-+]?\d+)?[+%]?")
 _MOST_UNDECLARED_LEVELS = 20
+_USUAL_CODES = {sign * (10.0**digits - 1) for sign in (1, -1) for digits in range(1, 7)}
 
 
 def key(value: Value, decimal: str = ".") -> Key:
@@ -98,11 +99,23 @@ class Column:
                 f"{listing(self.spellings.values(), 3)}. If it is a factor, name its reference "
                 "level under [factors]."
             )
-        levels = list(factor) if isinstance(factor, list | tuple) else self._levels(factor)
+        return self.factor(factor)
+
+    def factor(self, declared: Value | Sequence[Value] | None = None) -> pd.Series:
+        levels = list(declared) if isinstance(declared, list | tuple) else self._levels(declared)
         levels = [level for level in levels if key(level) in self.spellings]
         codes = self.indices(levels, "Add them under [factors].").fillna(-1).astype(int)
         categories = [str(level) for level in levels]
         return pd.Series(pd.Categorical.from_codes(codes, categories), self.keys.index)
+
+    def suspected_codes(self) -> list[str]:
+        """Numbers such as 999 or -99 that lie further from the other values than these spread."""
+        numbers = {k for k in self.spellings if isinstance(k, float)}
+        if not (others := numbers - _USUAL_CODES):
+            return []
+        low, high = min(others), max(others)
+        far = (k for k in sorted(numbers - others) if max(k - high, low - k) > max(high - low, 1))
+        return [self.spellings[k] for k in far]
 
     def _is_numeric(self) -> bool:
         numeric = [k for k in self.spellings if _NEARLY_A_NUMBER.fullmatch(str(k))]

@@ -1,9 +1,17 @@
-"""A fitted random forest as plain arrays, so that it is stored without pickle."""
+"""A random forest of scikit-learn trees, kept as plain arrays so that it needs no pickle."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from joblib import cpu_count
+from sklearn import config_context
+from sklearn.tree import DecisionTreeRegressor
+
+_LARGEST_UNSPLIT_CLASS_NODE = 5
+_ROWS_WORTH_THREADS = 2000
+_TREES_PER_TASK = 10
 
 # Leaves point to themselves. An inner node sends x[feature] <= value left; a leaf predicts value.
 _NODE = np.dtype([("left", "i4"), ("right", "i4"), ("feature", "i4"), ("value", "f8")])
@@ -15,17 +23,53 @@ class Forest:
     roots: np.ndarray
 
     @classmethod
-    def of(cls, forest: RandomForestClassifier | RandomForestRegressor) -> "Forest":
-        trees = [estimator.tree_ for estimator in forest.estimators_]
+    def grow(
+        cls,
+        x: np.ndarray,
+        y: np.ndarray,
+        is_factor: bool,
+        n_trees: int,
+        candidates: int,
+        rng: np.random.Generator,
+    ) -> "Forest":
+        """Bag trees that try `candidates` columns per split. A factor's classes weigh the same.
+
+        On a few hundred rows, scikit-learn's own forests and classifiers spend most of their time
+        on set-up. Gini impurity is the squared error of class indicators, so one regressor serves.
+        """
+        x, target, weights = np.asfortranarray(x, "float32"), y, np.ones(len(y))
+        if is_factor:
+            classes, codes, sizes = np.unique(y, return_inverse=True, return_counts=True)
+            target, weights = np.eye(len(classes))[codes], 1 / sizes[codes]
+
+        def some_trees(first: int, seed: int) -> list[Any]:
+            state = np.random.RandomState(seed)
+            grower = DecisionTreeRegressor(
+                max_features=candidates,
+                min_samples_split=1 + (_LARGEST_UNSPLIT_CLASS_NODE if is_factor else 1),
+                random_state=state,
+            )
+            draws = state.randint(len(y), size=(min(_TREES_PER_TASK, n_trees - first), len(y)))
+            with config_context(assume_finite=True, skip_parameter_validation=True):
+                bags = (weights * np.bincount(draw, minlength=len(y)) for draw in draws)
+                return [grower.fit(x, target, bag, check_input=False).tree_ for bag in bags]
+
+        firsts = range(0, n_trees, _TREES_PER_TASK)
+        with ThreadPoolExecutor(cpu_count() if len(y) > _ROWS_WORTH_THREADS else 1) as pool:
+            parts = pool.map(some_trees, firsts, rng.integers(2**31, size=len(firsts)))
+        trees = [tree for part in parts for tree in part]
+        return cls._of(trees, classes if is_factor else None)
+
+    @classmethod
+    def _of(cls, trees: list[Any], classes: np.ndarray | None) -> "Forest":
         sizes = [tree.node_count for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])
 
         def joined(field: str) -> np.ndarray:
             return np.concatenate([getattr(tree, field) for tree in trees])
 
-        values = joined("value")[:, 0]
-        is_classifier = isinstance(forest, RandomForestClassifier)
-        prediction = forest.classes_[values.argmax(axis=1)] if is_classifier else values[:, 0]
+        values = joined("value")[:, :, 0]
+        prediction = values[:, 0] if classes is None else classes[values.argmax(axis=1)]
         is_leaf = joined("children_left") < 0
         nodes = np.empty(len(is_leaf), _NODE)
         for side in ("left", "right"):

@@ -2,7 +2,6 @@
 
 import json
 import math
-import warnings
 from collections.abc import Collection, Sequence
 from os import PathLike
 from pathlib import Path
@@ -11,13 +10,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
-from sklearn import config_context
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.utils.validation import check_is_fitted
 
 from ontram_tf.data.forest import Forest
-from ontram_tf.errors import InputError, OntramWarning, listing
+from ontram_tf.errors import InputError, listing, warn
 from ontram_tf.files import atomic, check_format
 from ontram_tf.inputs import as_frame
 
@@ -59,16 +56,13 @@ class MissForest(TransformerMixin, BaseEstimator):
         gaps = np.isnan(x)
         counts = gaps.sum(axis=0)
         if len(empty := frame.columns[counts == len(x)]):
-            message = (
-                f"{listing(empty)} is empty in the training rows, and is filled with a constant."
-            )
-            warnings.warn(message, OntramWarning, stacklevel=2)
+            warn(f"{listing(empty)} is empty in the training rows, and is filled with a constant.")
         self.starts_ = np.array(list(map(_start, x.T, self._is_factor)))
         x = np.where(gaps, self.starts_, x)
 
         # With nothing to predict from, a lone column keeps its mean or mode.
         order = np.argsort(counts, kind="stable").tolist() if x.shape[1] > 1 else []
-        seeds = np.random.default_rng(self.random_state).integers(2**31, size=x.shape[1])
+        seeds = np.random.default_rng(self.random_state).integers(2**31, size=[x.shape[1]])
         x, self.steps_ = self._sweep(x, gaps, [j for j in order if 0 < counts[j] < len(x)], seeds)
         covered = frame.columns if self.cover is None else self.cover
         complete = [j for j in order if counts[j] == 0 and frame.columns[j] in covered]
@@ -149,19 +143,9 @@ class MissForest(TransformerMixin, BaseEstimator):
         return x, steps
 
     def _grow(self, x: np.ndarray, j: int, seed: int) -> Forest:
-        shared = {
-            "n_estimators": self.n_estimators,
-            "max_features": math.isqrt(x.shape[1]),
-            "random_state": seed,
-            # Threads cost more than they give on a small table.
-            "n_jobs": -1 if len(x) > 2000 else None,
-        }
-        if self._is_factor[j]:
-            forest = RandomForestClassifier(min_samples_split=6, class_weight="balanced", **shared)
-        else:
-            forest = RandomForestRegressor(**shared)
-        with config_context(assume_finite=True, skip_parameter_validation=True):
-            return Forest.of(forest.fit(np.delete(x, j, axis=1), x[:, j]))
+        others, rng = np.delete(x, j, axis=1), np.random.default_rng(seed)
+        candidates = math.isqrt(x.shape[1])
+        return Forest.grow(others, x[:, j], self._is_factor[j], self.n_estimators, candidates, rng)
 
     def _fill(self, x: np.ndarray, gaps: np.ndarray, j: int, forest: Forest) -> None:
         others = np.delete(x[gaps[:, j]], j, axis=1)

@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -38,9 +39,9 @@ class Volumes:
     def __getitem__(self, position: int) -> np.ndarray:
         return np.load(self.files[position], allow_pickle=False)
 
-    def take(self, positions: np.ndarray) -> "Volumes":
-        files = tuple(self.files[i] for i in positions)
-        return Volumes(files, tuple(self.digests[i] for i in positions), self.grid)
+    def take(self, mask: np.ndarray) -> "Volumes":
+        files, digests = compress(self.files, mask), compress(self.digests, mask)
+        return Volumes(tuple(files), tuple(digests), self.grid)
 
 
 def build_store(
@@ -65,7 +66,8 @@ def build_store(
         try:
             file = store.resolve() / f"{_origin(scans[patient], recipe)}.npy"
             if not file.exists():
-                volume = resize(read_scan(scans[patient], modality, **choice).dataobj, grid)
+                scan = read_scan(scans[patient], modality, **choice)
+                volume = resize(np.asarray(scan.dataobj), grid)
                 volume = volume.clip(0, 1) if modality == "mask" else standardise(volume)
                 with atomic(file) as partial:
                     np.save(partial, volume)

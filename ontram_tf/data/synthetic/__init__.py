@@ -1,11 +1,15 @@
 """A synthetic cohort in the thesis's layout, with known effects. It holds no real patient."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 
+from ontram_tf.csv_files import write_csv
 from ontram_tf.data.synthetic.heads import draw_head, write_dicom
 from ontram_tf.data.synthetic.patients import draw_patients, planted_effects, with_gaps
+from ontram_tf.errors import InputError, listing
+from ontram_tf.files import write_text
 from ontram_tf.progress import track
 
 
@@ -20,8 +24,22 @@ def write_cohort(
     patients = draw_patients(n, table_rng)
     radii = patients.pop("lesion_radius").to_numpy()
     sources = order_rng.permutation(n) if shuffle_images else np.arange(n)
+    recipe = {"patients": n, "grid": grid, "seed": seed, "shuffle_images": shuffle_images}
+    _claim(folder, json.dumps(recipe))
+    if (folder / "patients.csv").exists():
+        return
     for patient, source in track(zip(patients["id"], sources, strict=True), "Writing scans", n):
         head = draw_head(grid, radii[source], head_rngs[source])
         write_dicom(folder / "dicom" / patient, head, patient)
-    planted_effects().to_csv(folder / "planted.csv", index=False)
-    with_gaps(patients, gap_rng).to_csv(folder / "patients.csv", index=False)
+    write_csv(folder / "planted.csv", planted_effects())
+    write_csv(folder / "patients.csv", with_gaps(patients, gap_rng))
+
+
+def _claim(folder: Path, recipe: str) -> None:
+    marker = folder / "synthetic.json"
+    if marker.exists() and marker.read_text() == recipe:
+        return
+    names = (marker.name, "patients.csv", "planted.csv", "dicom", "study.toml")
+    if taken := [name for name in names if (folder / name).exists()]:
+        raise InputError(f"{folder} holds {listing(taken)} of another cohort. Choose a new folder.")
+    write_text(marker, recipe)

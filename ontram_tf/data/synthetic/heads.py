@@ -1,6 +1,7 @@
 """DWI-like heads with a bright lesion, and their export as DICOM."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydicom import Dataset
@@ -49,29 +50,29 @@ def write_dicom(folder: Path, volume: np.ndarray, patient: str) -> None:
     header = Dataset()
     header.file_meta = FileMetaDataset()
     header.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-    header.update(
-        {
-            "SOPClassUID": MRImageStorage,
-            "PatientName": "SYNTHETIC",
-            "PatientID": patient,
-            "StudyInstanceUID": uid("study"),
-            "SeriesInstanceUID": uid("series"),
-            "FrameOfReferenceUID": uid("frame"),
-            "StudyDate": "20000101",
-            "StudyTime": "120000",
-            "Modality": "MR",
-            "Manufacturer": "ontram-tf",
-            "SeriesNumber": 1,
-            "SeriesDescription": "Synthetic DWI",
-            "ImageType": ["DERIVED", "PRIMARY", "DIFFUSION", "TRACEW"],
-            "ScanningSequence": "EP",
-            "DiffusionBValue": 1000,
-            "PatientPosition": "HFS",
-            "ImageOrientationPatient": [1, 0, 0, 0, 1, 0],
-            "PixelSpacing": [spacing[1], spacing[0]],
-            "SliceThickness": spacing[2],
-        }
-    )
+    tags: dict[str, Any] = {
+        "SOPClassUID": MRImageStorage,
+        "PatientName": "SYNTHETIC",
+        "PatientID": patient,
+        "StudyInstanceUID": uid("study"),
+        "SeriesInstanceUID": uid("series"),
+        "FrameOfReferenceUID": uid("frame"),
+        "StudyDate": "20000101",
+        "StudyTime": "120000",
+        "Modality": "MR",
+        "Manufacturer": "ontram-tf",
+        "SeriesNumber": 1,
+        "SeriesDescription": "Synthetic DWI",
+        "ImageType": ["DERIVED", "PRIMARY", "DIFFUSION", "TRACEW"],
+        "ScanningSequence": "EP",
+        "DiffusionBValue": 1000,
+        "PatientPosition": "HFS",
+        "ImageOrientationPatient": [1, 0, 0, 0, 1, 0],
+        "PixelSpacing": [spacing[1], spacing[0]],
+        "SliceThickness": spacing[2],
+    }
+    for keyword, value in tags.items():
+        setattr(header, keyword, value)
     folder.mkdir(parents=True, exist_ok=True)
     # DICOM's axes run to the left and to the back, and its arrays are (row, column).
     for k, pixels in enumerate(volume[::-1, ::-1].T):

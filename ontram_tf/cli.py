@@ -1,0 +1,173 @@
+"""The command line. It imports the rest only when a command runs, so that --help is instant."""
+
+import errno
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from ontram_tf import __version__
+from ontram_tf.errors import FitError, InputError
+from ontram_tf.process import configure_tensorflow
+
+if TYPE_CHECKING:
+    from ontram_tf.workflow import Finished
+
+StudyFile = Annotated[Path, Argument(metavar="STUDY.toml", help="The study file.")]
+Workers = Annotated[int | None, Option(min=1, help="Run fits on this many local processes.")]
+Scheduler = Annotated[str | None, Option(help="Run fits on the Dask cluster at this address.")]
+Threads = Annotated[int | None, Option(min=1, help="Threads per fit; by default, all cores.")]
+
+
+def new_app() -> typer.Typer:
+    return typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+app = new_app()
+
+
+@app.callback(invoke_without_command=True, no_args_is_help=True)
+def _start(version: Annotated[bool, Option("--version", help="Show the version.")] = False) -> None:
+    """Predict an ordinal outcome from brain images and a table, with readable odds ratios."""
+    if version:
+        print(__version__)
+
+
+@app.command()
+def demo(out: Annotated[Path, Option(help="Where to write.")] = Path("ontram-demo")) -> None:
+    """Write a small synthetic cohort and run a study on it."""
+    from ontram_tf import workflow
+
+    show(workflow.demo(out))
+
+
+@app.command()
+def prepare(study: StudyFile) -> None:
+    """Check the inputs, and build the volume store and a quality sheet."""
+    from ontram_tf import workflow
+
+    prepared = workflow.prepare(study)
+    _show_warnings(prepared.warnings)
+    print(f"{len(prepared.cohort.ids)} patients are ready.")
+    for reason, count in prepared.cohort.exclusions["reason"].value_counts().items():
+        print(f"{count} left out: {reason}")
+    if prepared.quality_sheet:
+        print(f"Quality sheet: {prepared.quality_sheet}")
+
+
+@app.command()
+def run(
+    study: StudyFile,
+    out: Annotated[Path | None, Option(help="By default, STUDY-results beside the file.")] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    threads: Threads = None,
+) -> None:
+    """Prepare, fit, score and report. Run again, it resumes."""
+    from ontram_tf import workflow
+
+    configure_tensorflow(threads)
+    show(workflow.run(study, out, workers=workers, scheduler=scheduler, threads=threads))
+
+
+@app.command()
+def evaluate(
+    file: Annotated[Path, Argument(help="A table with `observed` and p_<level> columns.")],
+    out: Annotated[Path, Option(help="Where to write.")],
+    levels: Annotated[
+        str | None, Option(help="Lowest first, with commas; by default, the columns' order.")
+    ] = None,
+    cut: Annotated[str | None, Option(help="Levels above this one are positive.")] = None,
+    synthetic: Annotated[bool, Option("--synthetic", help="Label the data synthetic.")] = False,
+) -> None:
+    """Score any table of predictions, and draw its figures."""
+    from ontram_tf import workflow
+
+    order = [level.strip() for level in levels.split(",")] if levels else None
+    show(workflow.evaluate(file, out, levels=order, cut=cut, synthetic=synthetic))
+
+
+def experiment(
+    name: str,
+    about: str | None,
+    changes: Mapping[str, Any],
+    published_settings: Mapping[str, Any],
+    needs_levels: Sequence[int] | None = None,
+) -> None:
+    """The command line of an experiment script: a prepared cohort's study, with `changes`."""
+
+    def script(
+        cohort: Annotated[Path, Argument(help="A folder from data_prep/, or a study file.")],
+        out: Annotated[Path | None, Option(help=f"By default, COHORT/{name}.")] = None,
+        published: Annotated[bool, Option("--published", help="The thesis's settings.")] = False,
+        members: Annotated[int | None, Option(min=1, help="Networks per fold.")] = None,
+        workers: Workers = None,
+        scheduler: Scheduler = None,
+        threads: Threads = None,
+    ) -> None:
+        from ontram_tf import workflow
+
+        configure_tensorflow(threads)
+        study = cohort / "study.toml" if cohort.is_dir() else cohort
+        if needs_levels:
+            workflow.check_outcome_levels(study, needs_levels)
+        finished = workflow.run(
+            study,
+            out or study.with_name(f"{name}-published" if published else name),
+            changes=[changes, published_settings if published else {}]
+            + ([{"members": members}] if members else []),
+            workers=workers,
+            scheduler=scheduler,
+            threads=threads,
+        )
+        show(finished)
+
+    script.__doc__ = about
+    run_script(script)
+
+
+def run_script(function: Any) -> None:
+    """Make `function` a program with the errors and exit statuses of `ontram`."""
+    program = new_app()
+    program.command()(function)
+    main(program)
+
+
+def show(finished: "Finished") -> None:
+    description = finished.description
+    _show_warnings(description["warnings"])
+    scores = finished.metrics.pivot_table("value", "model", "metric", sort=False)
+    levels = description["levels"]
+    print(
+        f"Scores{' on synthetic data' if description['synthetic'] else ''}. "
+        f"Levels: {' < '.join(levels)}; positive: above {levels[description['cut']]}."
+    )
+    print(scores.rename_axis(index=None, columns=None).to_string(float_format="%.3f"))
+    print(f"Report: {finished.report}")
+
+
+def _show_warnings(warnings: list[str]) -> None:
+    for warning in warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+
+
+def main(program: typer.Typer = app) -> None:
+    configure_tensorflow()
+    try:
+        program()
+    except InputError as error:
+        _fail(str(error), 2)
+    except FitError as error:
+        _fail(str(error), 1)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            _fail("The disk is full. Free some space and run again; finished fits are kept.", 1)
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error), 2)
+
+
+def _fail(message: str, status: int) -> None:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,39 @@
+"""Result tables as CSV files in which a spreadsheet finds no formula."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from ontram_tf.files import atomic
+
+_FORMULA = r"(?=[-+=@\t\r])(?![-+]?[\d.]+(e[-+]?\d+)?$)"
+_TEXT_COLUMNS = (
+    *("model", "against", "fold", "id", "observed", "reason"),
+    *("term", "predictor", "level", "group", "metric", "cut", "method", "start"),
+)
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    """Text that starts like a formula gets an apostrophe before it, which `unguard` removes."""
+    columns = [c if is_numeric_dtype(c) else c.astype(object).map(_guard) for _, c in table.items()]
+    with atomic(path) as partial:
+        header = list(map(_guard, table.columns))
+        pd.concat(columns, axis=1).to_csv(partial, index=False, header=header, lineterminator="\n")
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    """A file from `write_csv`, with names, IDs and levels as text and the rest as numbers."""
+    table = pd.read_csv(path, dtype=str, keep_default_na=False).map(unguard)
+    numeric = table.columns.difference(_TEXT_COLUMNS)
+    return table.assign(**table[numeric].replace("", None).astype(float))
+
+
+def unguard(cell: str) -> str:
+    return re.sub(f"^'{_FORMULA}", "", cell)
+
+
+def _guard(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and re.match(_FORMULA, cell) else cell

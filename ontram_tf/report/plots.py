@@ -1,0 +1,131 @@
+"""Single panels. Each draws plain numbers on the `ax` it is given."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+SIDE_COLOURS = {"lower": "#8fb8d8", "higher": "#d9824b"}
+_GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.8, "zorder": 0}
+_ROW_HEIGHT = 0.7
+
+
+def plot_level_counts(ax: Axes, levels: Sequence[str], counts: np.ndarray, cut: int) -> None:
+    colours = [SIDE_COLOURS["higher" if i > cut else "lower"] for i in range(len(levels))]
+    ax.bar_label(ax.bar(range(len(levels)), counts, color=colours), fmt="%d", padding=2)
+    ax.set_xticks(range(len(levels)), levels)
+    ax.set_ylabel("Patients")
+    ax.margins(y=0.12)
+
+
+def plot_predictor(ax: Axes, rows: pd.DataFrame, sides: Mapping[str, str]) -> None:
+    """Stacked counts for a factor; median and quartiles for a number. `rows` are cohort.csv's."""
+    left = np.zeros(rows["level"].nunique())
+    for position, (side, colour) in enumerate(SIDE_COLOURS.items()):
+        own = rows[rows["group"] == side]
+        if rows["level"].iloc[0]:
+            ax.barh(range(len(own)), own["n"], left=left, color=colour, tick_label=own["level"])
+            left = left + own["n"].to_numpy()
+            ax.set_xlabel("Patients")
+        else:
+            ax.barh(position, own["q3"] - own["q1"], 0.5, own["q1"], color=colour)
+            ax.vlines(own["median"], position - 0.3, position + 0.3, color="0.15")
+            ax.set_yticks([0, 1], sides.values())
+            ax.set_xlabel("Median and quartiles")
+            ax.use_sticky_edges = False
+    ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.invert_yaxis()
+
+
+def plot_scores(ax: Axes, rows: pd.DataFrame, colours: Sequence[str]) -> None:
+    """One metric: a point and an interval for each model."""
+    ax.hlines(range(len(rows)), rows["ci_low"], rows["ci_high"], colors=colours)
+    ax.scatter(rows["value"], range(len(rows)), c=colours, zorder=3)
+    ax.set_ylim(len(rows) - 0.4, -0.6)
+    ax.xaxis.set_major_locator(MaxNLocator(4))
+
+
+def plot_confusion(ax: Axes, counts: np.ndarray, levels: Sequence[str]) -> None:
+    """Counts, shaded by their share of the observed level."""
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    for (row, column), count in np.ndenumerate(counts):
+        colour = "white" if shares[row, column] > 0.55 else "0.1"
+        text = ax.text(column, row, f"{count:.0f}", ha="center", va="center", color=colour, size=8)
+        text.set_in_layout(False)
+    ax.set_xticks(range(len(levels)), levels)
+    ax.set_yticks(range(len(levels)), levels)
+    ax.set(xlabel="Most probable", ylabel="Observed")
+
+
+def plot_roc(ax: Axes, curves: Mapping[str, tuple[np.ndarray, np.ndarray, str]]) -> None:
+    ax.axline((0, 0), slope=1, **_GUIDE)
+    for number, (label, (false, true, colour)) in enumerate(curves.items()):
+        # POLR and SI-LSx coincide, so every second curve is dashed.
+        ax.plot(false, true, "--" if number % 2 else "-", color=colour, label=label)
+    ax.set(xlabel="1 - specificity", ylabel="Sensitivity", aspect="equal")
+    ax.legend(loc="lower right")
+
+
+def plot_forest(ax: Axes, models: Mapping[str, tuple[pd.DataFrame, str]]) -> None:
+    """Odds ratios by term. A hollow point has no interval."""
+    for label, rows, colour, y in _dodged(ax, models):
+        ax.hlines(y, rows["odds_ratio_low"], rows["odds_ratio_high"], color=colour)
+        face = colour if rows["odds_ratio_low"].notna().any() else "white"
+        ax.plot(rows["odds_ratio"], y, "o", color=colour, mfc=face, ms=4.5, label=label)
+    ax.axvline(1, **_GUIDE)
+    ax.set(xscale="log", xlabel="Odds ratio for a higher level, per unit or against the reference")
+    ax.xaxis.set_major_locator(_ratio_ticks(*ax.get_xlim()))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    ax.xaxis.set_minor_formatter(NullFormatter())
+
+
+def plot_by_member(ax: Axes, models: Mapping[str, tuple[pd.DataFrame, str]]) -> None:
+    """Each fit's log odds ratios, with the folds one below another."""
+    for label, rows, colour, y in _dodged(ax, models):
+        fold, folds = pd.factorize(rows["fold"])
+        spread = ((fold + 0.5) / max(len(folds), 1) - 0.5) * 0.7 * _ROW_HEIGHT / len(models)
+        ax.plot(
+            rows["estimate"], y + spread, "o", color=colour, ms=3, alpha=0.6, mew=0, label=label
+        )
+    ax.axvline(0, **_GUIDE)
+    ax.set_xlabel("Log odds ratio")
+
+
+def plot_learning(ax: Axes, history: pd.DataFrame, colour: str) -> None:
+    for number, (_, fit) in enumerate(history.groupby(["fold", "member"])):
+        for column, label, shade in (
+            ("loss", "Training", "0.65"),
+            ("val_loss", "Validation", colour),
+        ):
+            line, name = "-" if len(fit) > 1 else ".", None if number else label
+            ax.plot(fit["epoch"], fit[column], line, color=shade, linewidth=0.8, label=name)
+    ax.set(xlabel="Epoch", ylabel="NLL")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.legend()
+
+
+def _dodged(
+    ax: Axes, models: Mapping[str, tuple[pd.DataFrame, str]]
+) -> list[tuple[str, pd.DataFrame, str, np.ndarray]]:
+    """Give each term a row, and each model's finite estimates a height within it."""
+    terms = pd.Index(pd.concat(rows["term"] for rows, _ in models.values()).unique())
+    ax.set_yticks(range(len(terms)), terms)
+    ax.set_ylim(len(terms) - 0.5, -0.5)
+    for row in range(0, len(terms), 2):
+        ax.axhspan(row - 0.5, row + 0.5, color="0.96", zorder=-1)
+    placed = []
+    for number, (label, (rows, colour)) in enumerate(models.items()):
+        rows = rows[np.isfinite(rows["estimate"])]
+        offset = ((number + 0.5) / len(models) - 0.5) * _ROW_HEIGHT
+        placed.append((label, rows, colour, terms.get_indexer(rows["term"]) + offset))
+    return placed
+
+
+def _ratio_ticks(low: float, high: float) -> MaxNLocator | LogLocator:
+    if high / low < 6:
+        return MaxNLocator(6, steps=[1, 2, 5, 10])
+    return LogLocator(subs=(1, 2, 5) if high / low < 1000 else (1,))

@@ -1,0 +1,69 @@
+"""Reading anybody's predictions: a table with `observed` and one `p_<level>` column per level."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ontram_tf.csv_files import unguard
+from ontram_tf.data.columns import Column, key
+from ontram_tf.data.tables import Table, read_table
+from ontram_tf.errors import InputError, listing, warn
+from ontram_tf.study.cohort import frequencies, patient_ids
+
+_ROUNDING_PER_LEVEL = 0.005
+
+
+def read_predictions(path: Path, order: Sequence[str] | None) -> tuple[pd.DataFrame, list[str]]:
+    """The table in the form of predictions.csv, and its levels from lowest to highest."""
+    table = read_table(path, ["observed", "model", "id"])
+    table = Table(path, table.cells.map(unguard), table.decimal)
+    levels = list(order or _levels(table))
+    labels = Column.read(table, "observed").indices(levels, "Each needs a column p_<level>.")
+    if labels.isna().all():
+        raise InputError(f"{path}, column 'observed', is empty.")
+    if gaps := int(labels.isna().sum()):
+        warn(f"{gaps} rows with no observed outcome are left out.")
+    known = labels.dropna().index
+
+    names = table["model"] if "model" in table.cells else pd.Series("model", table.cells.index)
+    parts = []
+    for model, cells in table.cells.loc[known].groupby(names, sort=False):
+        own = Table(path, cells, table.decimal)
+        ids = (
+            patient_ids(own, "id")
+            if "id" in cells
+            else "line " + cells.index.to_series().astype(str)
+        )
+        observed = np.array(levels)[labels[ids.index].to_numpy(int)]
+        part = pd.DataFrame({"model": model, "id": ids, "observed": observed})
+        if "weight" in cells:
+            part["weight"] = frequencies(Column.read(own, "weight"))
+        parts.append(part.join(_probabilities(own, levels)))
+    return pd.concat(parts), levels
+
+
+def _levels(table: Table) -> list[str]:
+    levels = [name.removeprefix("p_") for name in table.cells.columns if name.startswith("p_")]
+    if len(levels) < 2:
+        raise InputError(f"{table.path} needs a column p_<level> for each level, such as p_0, p_1.")
+    numbers = [number for number in map(key, levels) if isinstance(number, float)]
+    if len(numbers) == len(levels) and sorted(numbers) not in (numbers, numbers[::-1]):
+        raise InputError(
+            f"{table.path} has the levels {listing(levels, 30)} in no clear order. Give --levels."
+        )
+    return levels
+
+
+def _probabilities(table: Table, levels: list[str]) -> pd.DataFrame:
+    names = [f"p_{level}" for level in levels]
+    p = pd.DataFrame({name: Column.read(table, name).numbers() for name in names})
+    total = p.sum(axis=1, skipna=False)
+    valid = (p >= 0).all(axis=1) & ((total - 1).abs() <= _ROUNDING_PER_LEVEL * len(levels))
+    if not valid.all():
+        raise InputError(
+            f"{table.path}: {listing(names, 30)} must be probabilities that sum to 1, but on line "
+            f"{listing(p.index[~valid])} they are not."
+        )
+    return p.div(total.where((total - 1).abs() > 1e-9, 1), axis=0)

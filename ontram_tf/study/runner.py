@@ -1,0 +1,63 @@
+"""Running the fits that a study still lacks, in this process or on a Dask cluster."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+
+from ontram_tf.errors import InputError
+from ontram_tf.progress import Progress
+from ontram_tf.study.fitting import Execute, Fitter, OnEpoch
+from ontram_tf.study.plan import Fit
+
+_TYPICAL_EPOCHS_PER_PATIENCE = 2.5
+
+
+@dataclass(frozen=True)
+class Resources:
+    """Where fits run: here, on `workers` local processes, or on the cluster at `scheduler`."""
+
+    workers: int | None = None
+    scheduler: str | None = None
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.workers and self.scheduler:
+            raise InputError("Give either --workers or --scheduler, not both.")
+
+
+def run_fits(fits: list[Fit], fitter: Fitter, resources: Resources) -> None:
+    """`fits` must have parents before their children."""
+    if not (fits := [fit for fit in fits if not fitter.is_done(fit)]):
+        return
+    with _executor(fitter, resources) as execute:
+        for title, reads_images in (("Fitting table models", False), ("Training networks", True)):
+            if group := [fit for fit in fits if fit.reads_images == reads_images]:
+                with Progress(title, len(group), sum(map(_cost, group))) as progress:
+                    for fit in execute(group, partial(_show, progress)):
+                        progress.advance(_cost(fit))
+
+
+def _executor(fitter: Fitter, resources: Resources) -> AbstractContextManager[Execute]:
+    if resources.workers or resources.scheduler:
+        from ontram_tf.study.cluster import dask_executor
+
+        return dask_executor(fitter, resources.workers, resources.scheduler, resources.threads)
+
+    def execute(fits: list[Fit], on_epoch: OnEpoch) -> Iterator[Fit]:
+        for fit in fits:
+            fitter.run(fit, on_epoch if fit.reads_images else None)
+            yield fit
+
+    return nullcontext(execute)
+
+
+def _cost(fit: Fit) -> float:
+    """For a network, the number of epochs that it is likely to take."""
+    if not fit.reads_images:
+        return 1
+    return min(fit.settings["epochs"], _TYPICAL_EPOCHS_PER_PATIENCE * fit.settings["patience"])
+
+
+def _show(progress: Progress, fit: Fit, epoch: dict[str, float]) -> None:
+    progress.show(f"{fit.title}, epoch {epoch['epoch']}", min(epoch["epoch"], _cost(fit)))
