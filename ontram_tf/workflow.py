@@ -144,6 +144,14 @@ def declare_study(folder: File, settings: Mapping[str, Any]) -> Path:
     return path
 
 
+def declare_registry_study(
+    folder: File, table: File, scans: File, shape: tuple[int, int, int]
+) -> Path:
+    """Write `folder/study.toml` for a table and a folder of scans in the thesis's layout."""
+    paths = Path(table).resolve(), Path(scans).resolve() / "{id}"
+    return declare_study(folder, registry.study_settings(str(paths[0]), str(paths[1]), shape))
+
+
 def check_outcome_levels(study_file: File, levels: Sequence[int]) -> None:
     if (found := read_study(Path(study_file)).outcome.levels) != tuple(levels):
         raise InputError(f"{study_file} has the outcome levels {list(found)}, not {list(levels)}.")

@@ -109,12 +109,13 @@ class Column:
         return pd.Series(pd.Categorical.from_codes(codes, categories), self.keys.index)
 
     def suspected_codes(self) -> list[str]:
-        """Numbers such as 999 or -99 that lie further from the other values than these spread."""
+        """Numbers such as 999 or -99 that lie far outside the range of the other values."""
         numbers = {k for k in self.spellings if isinstance(k, float)}
         if not (others := numbers - _USUAL_CODES):
             return []
         low, high = min(others), max(others)
-        far = (k for k in sorted(numbers - others) if max(k - high, low - k) > max(high - low, 1))
+        margin = max((high - low) / 2, 2)
+        far = (k for k in sorted(numbers - others) if max(k - high, low - k) >= margin)
         return [self.spellings[k] for k in far]
 
     def _is_numeric(self) -> bool:

@@ -24,5 +24,6 @@ def study_settings(table: str, scans: str, shape: tuple[int, ...]) -> dict[str, 
         "id": "id",
         "predictors": PREDICTORS,
         "outcome": {"column": "mrs", "levels": MRS_LEVELS},
+        "recode": {"event": {"0": "TIA", "1": "Stroke"}},
         "images": {"path": scans, "modality": "dwi", "shape": shape},
     }

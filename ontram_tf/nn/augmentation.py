@@ -29,7 +29,7 @@ class Draws(NamedTuple):
 def draw(ranges: Augmentation, n: int, grid: tuple[int, ...], rng: np.random.Generator) -> Draws:
     angles = rng.uniform(-1, 1, (n, 3)) * ranges.rotation
     matrix = Rotation.from_euler("xyz", angles, degrees=True).as_matrix()
-    matrix /= rng.uniform(*sorted(ranges.zoom), size=n)[:, None, None]
+    matrix /= rng.uniform(min(ranges.zoom), max(ranges.zoom), n)[:, None, None]
     matrix[ranges.flip & (rng.random(n) < 0.5), 0] *= -1
     shift = rng.uniform(-1, 1, (n, 3)) * ranges.shift * grid
     sigma = np.maximum(rng.uniform(0, ranges.blur, (n, 1)), 1e-3)

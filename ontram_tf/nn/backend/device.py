@@ -37,8 +37,9 @@ def kernels() -> Kernels:
 
 def cpu_has_bfloat16() -> bool:
     """Whether bfloat16 convolutions run in hardware. Emulated, they are slower than float32."""
-    flags = Path("/proc/cpuinfo")
-    return onednn_enabled() and flags.exists() and "avx512_bf16" in flags.read_text()
+    flags, limit = Path("/proc/cpuinfo"), os.environ.get("ONEDNN_MAX_CPU_ISA", "")
+    allowed = onednn_enabled() and not limit.upper().startswith(("SSE", "AVX2"))
+    return allowed and flags.exists() and "avx512_bf16" in flags.read_text()
 
 
 @cache

@@ -1,0 +1,20 @@
+import pytest
+
+from ontram_tf import InputError
+from ontram_tf.data.matching import find_scans, match_ids
+
+
+def test_ids_that_a_spreadsheet_changed_are_joined():
+    assert match_ids(["7", "8.0", "9"], ["007", "8", "10"]) == {"7": "007", "8.0": "8"}
+
+
+def test_ambiguous_ids_are_refused():
+    with pytest.raises(InputError, match="cannot be paired"):
+        match_ids(["7"], ["07", "007"])
+
+
+def test_a_pattern_finds_ids_and_takes_brackets_literally(tmp_path):
+    for name in ("a[1]/1/1_dwi.nii", "a[1]/2/3_dwi.nii", "a[1]/12/12_x.nii"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch()
+    assert list(find_scans(tmp_path, "a[1]/{id}/{id}_*.nii")) == ["1", "12"]

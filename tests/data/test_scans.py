@@ -1,0 +1,121 @@
+import shutil
+
+import nibabel as nib
+import numpy as np
+import pydicom
+import pytest
+from nibabel.orientations import axcodes2ornt, ornt_transform
+from numpy.testing import assert_allclose, assert_array_equal
+
+from ontram_tf import InputError, read_scan
+from ontram_tf.data.synthetic.heads import write_dicom
+
+VOLUME = np.random.default_rng(0).integers(1, 1000, (10, 12, 8)).astype("uint16")
+
+
+@pytest.fixture
+def scan(tmp_path):
+    write_dicom(tmp_path / "scan", VOLUME, "A")
+    return tmp_path / "scan"
+
+
+def nifti(tmp_path, volume, affine=None):
+    nib.save(
+        nib.Nifti1Image(volume, np.eye(4) if affine is None else affine), tmp_path / "v.nii.gz"
+    )
+    return tmp_path / "v.nii.gz"
+
+
+@pytest.mark.parametrize(
+    ("folder", "shape"),
+    [
+        ("philips-dwi", (112, 112, 32)),
+        ("siemens-enhanced", (72, 72, 39)),
+        ("siemens-mosaic", (48, 82, 82)),
+        ("ge-dwi", (256, 256, 2)),
+    ],
+)
+def test_real_scanner_output_gives_one_anonymous_ras_volume(folder, shape, data):
+    image = read_scan(data / "dicom" / folder)
+    assert image.shape == shape
+    assert nib.aff2axcodes(image.affine) == ("R", "A", "S")
+    assert b"CANARY" not in image.to_bytes()
+
+
+def dicoms(folder):
+    files = (file for file in folder.rglob("*") if file.is_file() and pydicom.misc.is_dicom(file))
+    return [header for header in map(pydicom.dcmread, files) if "PixelData" in header]
+
+
+def test_philips_gives_the_geometric_mean_of_its_twelve_weighted_volumes(data):
+    slices = [d for d in dicoms(data / "dicom/philips-dwi") if d.DiffusionBValue > 500]
+    heights = sorted({d.ImagePositionPatient[2] for d in slices})
+    middle = [d for d in slices if d.ImagePositionPatient[2] == heights[10]]
+    values = np.array([d.pixel_array * d.RescaleSlope + d.RescaleIntercept for d in middle])
+    expected = (values.prod(axis=0) ** (1 / 12)).T[::-1, ::-1]
+    ours = read_scan(data / "dicom/philips-dwi").get_fdata()[:, :, 10]
+    assert len(middle) == 12
+    assert_allclose(ours / ours.max(), expected / expected.max(), atol=1e-5)
+
+
+def test_siemens_gives_its_trace_series(data):
+    folder = data / "dicom/siemens-enhanced"
+    traces = [d.pixel_array for d in dicoms(folder) if "TRACEW" in d.SeriesDescription]
+    darkest = min(traces, key=np.mean)  # Weighting takes signal away.
+    assert_allclose(np.sort(read_scan(folder).get_fdata(), None), np.sort(darkest, None))
+
+
+def test_names_nesting_copies_and_stray_files_change_nothing(scan):
+    (scan / "deep/er").mkdir(parents=True)
+    for number, file in zip([5, 2, 7, 1, 8, 3, 6, 4], sorted(scan.glob("*.dcm")), strict=True):
+        header = pydicom.dcmread(file)
+        header.InstanceNumber = 9 - header.InstanceNumber
+        header.save_as(scan / f"deep/er/IM{number}")
+        file.unlink()
+    shutil.copy(scan / "deep/er/IM3", scan / "again")
+    (scan / "notes.txt").write_text("exported on Monday")
+    assert_array_equal(read_scan(scan).dataobj, VOLUME)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda scan: (scan / "004.dcm").unlink(), "slice"),
+        (lambda scan: (f := scan / "008.dcm").write_bytes(f.read_bytes()[:-50]), "cut short"),
+        (lambda scan: write_dicom(scan / "other", VOLUME, "B"), "2 patients"),
+        (lambda scan: write_dicom(scan, 0 * VOLUME + 5, "A"), "same value"),
+        (lambda scan: [file.unlink() for file in scan.iterdir()], "could not be read"),
+    ],
+)
+def test_a_damaged_export_is_refused(damage, message, scan):
+    damage(scan)
+    with pytest.raises(InputError, match=message):
+        read_scan(scan)
+
+
+@pytest.mark.parametrize("axes", ["LPS", "PIR", "SAL"])
+def test_orientation_changes_no_volume(axes, tmp_path):
+    turn = ornt_transform(axcodes2ornt("RAS"), axcodes2ornt(axes))
+    stored = nib.Nifti1Image(VOLUME, np.eye(4)).as_reoriented(turn)
+    assert_array_equal(read_scan(nifti(tmp_path, stored.dataobj, stored.affine)).dataobj, VOLUME)
+
+
+def test_left_and_right_are_never_guessed(tmp_path):
+    nib.save(nib.Nifti1Image(VOLUME, None), tmp_path / "none.nii")
+    with pytest.raises(InputError, match="no orientation"):
+        read_scan(tmp_path / "none.nii")
+
+
+def test_several_volumes_need_b_values_or_a_choice(tmp_path):
+    file = nifti(tmp_path, np.stack([9 * VOLUME, VOLUME, 4 * VOLUME], axis=-1))
+    with pytest.raises(InputError, match="`volume`"):
+        read_scan(file)
+    assert_array_equal(read_scan(file, volume=1).dataobj, VOLUME)
+    (tmp_path / "v.bval").write_text("0 1000 995")
+    assert_allclose(read_scan(file).dataobj, 2 * VOLUME, rtol=1e-6)
+
+
+@pytest.mark.parametrize("on", [0, 1, 255])
+def test_masks_lie_between_zero_and_one(on, tmp_path):
+    mask = read_scan(nifti(tmp_path, (VOLUME > 900) * np.uint8(on)), "mask")
+    assert_array_equal(mask.dataobj, (VOLUME > 900) & bool(on))

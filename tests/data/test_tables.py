@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+from ontram_tf import InputError
+from ontram_tf.data.columns import Column
+from ontram_tf.data.tables import read_table
+
+CLEAN = "id,größe,smoker\n007,1.75,yes\n008,,no\n009,1.6,yes\n"
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def column(tmp_path, content, name, **settings):
+    (file := tmp_path / "t.csv").write_bytes(
+        content if isinstance(content, bytes) else content.encode()
+    )
+    return Column.read(read_table(file, ["id", name]), name, **settings)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        EUROPEAN.replace("\n", "\r\n").encode("cp1252"),
+        "Registry export, 2020\n\n" + CLEAN.replace("\n008", "\n,,\n008") + "\n\n",
+        CLEAN.replace(",", " , "),
+        CLEAN.replace(",,", ",N/A,").replace("yes\n008", "YES\n008"),
+        "sep=;\n" + EUROPEAN,
+    ],
+)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(content, tmp_path):
+    np.testing.assert_equal(
+        column(tmp_path, content, "größe").predictor().tolist(), [1.75, np.nan, 1.6]
+    )
+    smoker = column(tmp_path, content, "smoker").predictor()
+    assert smoker.cat.codes.tolist() == [1, 0, 1]
+    assert read_table(tmp_path / "t.csv", ["id"])["id"].tolist() == ["007", "008", "009"]
+
+
+def test_a_few_texts_among_numbers_ask_for_a_recode(tmp_path):
+    ages = "id,age\n1,70\n2,89+\n3,55\n"
+    with pytest.raises(InputError, match=r"(?s)'age'.*'89\+'.*line 3.*\"89\+\" = 89"):
+        column(tmp_path, ages, "age").predictor()
+    assert column(tmp_path, ages, "age", recode={"89+": 89}).predictor().tolist() == [70, 89, 55]
+
+
+def test_none_is_a_category_and_codes_can_be_factors(tmp_path):
+    table = "id,drug,cause\n1,None,2\n2,Aspirin,10\n3,None,1\n"
+    assert list(column(tmp_path, table, "drug").predictor().cat.categories) == ["Aspirin", "None"]
+    assert list(column(tmp_path, table, "cause").predictor(2).cat.categories) == ["2", "1", "10"]
+
+
+def test_a_code_for_unknown_is_suspected_until_declared(tmp_path):
+    table = "id,age\n1,70\n2,999\n3,25\n4,99\n5,90\n"
+    assert column(tmp_path, table, "age").suspected_codes() == ["999"]
+    assert column(tmp_path, table, "age", missing=[999]).predictor().isna().sum() == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("id,age\n1,70\n2,1,5\n", "line '3'"),
+        ("id,age,age\n1,2,3\n", "two columns called 'age'"),
+        ("id,Age\n1,2\n", "Did you mean 'Age'"),
+        ("id,age\n", "no rows"),
+        (b"PK\3\4\0\0\xff\xfe\x81\0", "not a text table"),
+    ],
+)
+def test_a_broken_table_is_refused_with_the_cause(content, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        column(tmp_path, content, "age")

@@ -1,0 +1,131 @@
+"""Every way to compute a block, against a float64 reference that shares no code with it."""
+
+import os
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from ontram_tf.nn.backend.device import KERNELS, cpu_has_bfloat16
+from ontram_tf.nn.conv_block import ConvBlock
+
+# Relative errors. Rounding to bfloat16 changes a few pooling winners, which move whole gradients.
+GRADIENT_ERRORS = {"fused": 2e-4, "fused-bfloat16": 0.06, "plain": 0.02, "plain-bfloat16": 0.15}
+
+
+def reference(x, kernel, bias, gamma, beta, pool, statistics=None):
+    padded, (nx, ny, nz) = tf.pad(x, [(0, 0), (1, 1), (1, 1), (1, 1), (0, 0)]), x.shape[1:4]
+    z = sum(
+        tf.tensordot(padded[:, i : i + nx, j : j + ny, k : k + nz], kernel[i, j, k], 1)
+        for i, j, k in np.ndindex(3, 3, 3)
+    )
+    activation = tf.nn.relu(z + bias)
+    mean, variance = statistics or tf.nn.moments(activation, [0, 1, 2, 3])
+    y = (activation - mean) / tf.sqrt(variance + 1e-3) * gamma + beta
+    for axis, step in enumerate(pool, start=1):
+        starts = np.arange(y.shape[axis] // step) * step
+        y = tf.maximum(tf.gather(y, starts, axis=axis), tf.gather(y, starts + step - 1, axis=axis))
+    return y
+
+
+def noise(shape, rng):
+    return rng.normal(size=shape)
+
+
+def sparse_mask(shape, rng):
+    """Nearly constant, which is where sums drift and pooling meets ties."""
+    x = np.zeros(shape)
+    for volume in x:
+        corner = rng.integers(np.array(shape[1:4]) - 1)
+        lesion = volume[tuple(slice(at, at + 4) for at in corner)]
+        lesion[:] = rng.random(lesion.shape)
+    return x
+
+
+def error(found, exact):
+    return np.linalg.norm(tf.cast(found, "float64") - exact) / np.linalg.norm(exact)
+
+
+def built_block(shape, pool, rng, filters=8):
+    block = ConvBlock(filters, pool, seed=0)
+    block.build(shape)
+    block.bias.assign(rng.normal(0.05, 0.1, filters))
+    block.norm.gamma.assign(rng.uniform(0.5, 1.5, filters) * (-1) ** np.arange(filters))
+    block.norm.beta.assign(rng.normal(size=filters))
+    return block
+
+
+@pytest.fixture(params=KERNELS)
+def kernels(request, monkeypatch):
+    """The name of the kernels in use. bfloat16 is never chosen without hardware for it."""
+    name = request.param if cpu_has_bfloat16() else request.param.removesuffix("-bfloat16")
+    monkeypatch.setenv("ONTRAM_KERNELS", name)
+    return name
+
+
+@pytest.mark.parametrize(
+    ("draw", "shape", "pool"),
+    [
+        (noise, (4, 12, 10, 8, 16), (2, 2, 2)),
+        (noise, (3, 9, 7, 5, 3), (2, 2, 2)),
+        (noise, (8, 2, 2, 2, 16), (2, 2, 2)),
+        (sparse_mask, (32, 32, 40, 32, 1), (2, 2, 1)),
+    ],
+    ids=["noise", "odd grid", "tiny map", "1.3 million voxels of masks"],
+)
+def test_training_output_and_every_gradient_match_float64(kernels, draw, shape, pool):
+    rng = np.random.default_rng(0)
+    block = built_block(shape, pool, rng, filters=4 if draw is sparse_mask else 8)
+    x = tf.constant(draw(shape, rng), "float32")
+    weights = [block.kernel, block.bias, block.norm.gamma, block.norm.beta]
+    upstream = rng.normal(0.3, 1, block.compute_output_shape(shape))
+
+    @tf.function
+    def ours(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = tf.cast(block(x, training=True), "float32")
+        return y, tape.gradient(y, [x, *weights], tf.constant(upstream, "float32"))
+
+    exact_inputs = [tf.cast(each, "float64") for each in (x, *weights)]
+    with tf.GradientTape() as tape:
+        tape.watch(exact_inputs)
+        exact_y = reference(*exact_inputs, pool)
+    exact = tape.gradient(exact_y, exact_inputs, tf.constant(upstream))
+
+    y, gradients = ours(x)
+    errors = dict(
+        zip(["x", "kernel", "bias", "gamma", "beta"], map(error, gradients, exact), strict=True)
+    )
+    if draw is sparse_mask:
+        del errors["x"]  # Where the background ties, any winner gives a valid gradient.
+    assert error(y, exact_y) < (5e-3 if "bfloat16" in kernels else 1e-5)
+    assert max(errors.values()) < GRADIENT_ERRORS[kernels], errors
+
+
+@pytest.mark.parametrize("draw", [noise, sparse_mask])
+def test_prediction_matches_float64_whatever_the_training_precision(kernels, draw):
+    rng, shape = np.random.default_rng(1), (3, 9, 8, 6, 2)
+    block, x = built_block(shape, (2, 2, 2), rng), draw(shape, rng).astype("float32")
+    block.norm.mean.assign(rng.normal(size=8))
+    block.norm.variance.assign(rng.uniform(0.5, 2, 8))
+    kernel, bias, gamma, beta, *statistics, _ = (tf.cast(w, "float64") for w in block.weights)
+    exact = reference(x.astype(float), kernel, bias, gamma, beta, (2, 2, 2), statistics)
+    assert error(block(x), exact) < 1e-5
+
+
+def test_training_and_prediction_agree_after_one_step(kernels):
+    rng, shape = np.random.default_rng(2), (4, 12, 10, 8, 16)
+    block, x = built_block(shape, (2, 2, 2), rng), 5 + 3 * noise(shape, rng).astype("float32")
+    while_training = block(x, training=True)
+    assert error(while_training, tf.cast(block(x), "float64")) < 0.01
+
+
+@pytest.mark.parametrize(
+    "processor",
+    [{"TF_ENABLE_ONEDNN_OPTS": "0"}, {"ONEDNN_MAX_CPU_ISA": "AVX2"}],
+    ids=["oneDNN off", "AVX2 only"],
+)
+def test_other_processors_are_right_too(processor, python):
+    chosen = "every_gradient and fused and odd"
+    python("-m", "pytest", __file__, "-k", chosen, env=os.environ | processor)

@@ -1,0 +1,94 @@
+"""The scripts of data_prep/ and experiments/, through their command lines."""
+
+import json
+import runpy
+import sys
+
+import pandas as pd
+import pytest
+
+from ontram_tf.study.definition import read_study
+
+pytestmark = pytest.mark.usefixtures("without_report")
+
+
+@pytest.fixture
+def script(root, monkeypatch):
+    def run(name, *arguments, status=0):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            runpy.run_path(str(root / name), run_name="__main__")
+        assert ended.value.code == status
+
+    return run
+
+
+def prepend(study, settings):
+    study.write_text(f"{settings}\n{study.read_text()}")
+
+
+def test_a_cohort_like_the_thesiss_runs_all_three_outcomes(script, tmp_path):
+    raw, cohort, grid = tmp_path / "raw", tmp_path / "cohort", ["--shape", 8, 8, 4]
+    script("data_prep/synthetic.py", raw, "--patients", 120, *grid)
+    table = pd.read_csv(raw / "patients.csv")
+    table.assign(event=1 * (table["event"] == "Stroke")).ffill().to_csv(raw / "registry.csv")
+    script("data_prep/thesis.py", raw / "registry.csv", raw / "dicom", cohort, *grid)
+    prepend(cohort / "study.toml", 'models = ["POLR"]')
+
+    mrs = table["mrs"].ffill()
+    outcomes = {"event": table["event"], "mrs_binary": 1 * (mrs > 2), "mrs_ordinal": mrs}
+    for name, observed in outcomes.items():
+        script(f"experiments/{name}.py", cohort)
+        assert pd.read_csv(cohort / name / "predictions.csv")["observed"].eq(observed).all()
+    script("experiments/event.py", cohort, "--published", "--members", 2)
+    settings = json.loads((cohort / "event-published/study.json").read_text())["settings"]
+    assert (settings["stratify"], settings["members"]) == ("cut", 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "cib", "cib_lsx", "last_stage", "noise"),
+    [
+        ("event", (250, 5e-4, 8), (200, 1e-4, 32), (800, 0.1, None), 0.1),
+        ("mrs_binary", (250, 5e-4, 32), (200, 1e-5, 32), (1000, 0.1, None), 0.1),
+        ("mrs_ordinal", (250, 1e-4, 32), (200, 5e-5, 32), (1000, 0.01, None), 0.01),
+    ],
+)
+def test_published_settings_replace_a_cohorts_own(
+    name, cib, cib_lsx, last_stage, noise, root, make_study
+):
+    def adam(settings):
+        return settings.epochs, settings.learning_rate, settings.batch_size
+
+    published = runpy.run_path(str(root / f"experiments/{name}.py"))["PUBLISHED"]
+    study = read_study(make_study(), published)
+    combined = study.training_of("CIb-LSx")
+    assert (adam(study.training_of("CIb")), adam(combined)) == (cib, cib_lsx)
+    assert adam(study.training_of("SI-LSx").stages[-1]) == last_stage
+    assert (combined.start_noise, combined.augmentation, combined.patience) == (
+        noise,
+        "thesis",
+        200,
+    )
+
+
+def test_ist_gives_rs_fit_and_is_not_taken_for_an_mrs(script, data, tmp_path, capsys):
+    script("data_prep/ist.py", data / "tables/ist.csv", tmp_path)
+    prepend(tmp_path / "study.toml", 'models = ["POLR"]')
+    script("experiments/mrs_ordinal.py", tmp_path)
+    ours = pd.read_csv(tmp_path / "mrs_ordinal/coefficients.csv")["estimate"]
+    reference = pd.read_csv(data / "reference/ordinal_fits.csv").query("dataset == 'ist'")
+    assert list(ours) == pytest.approx(list(reference["estimate"]), abs=1e-6)
+    script("experiments/mrs_binary.py", tmp_path, status=2)
+    assert "[4, 3, 2, 1]" in capsys.readouterr().err
+
+
+def test_soop_gives_rs_fit_and_its_odd_half_is_scored(script, data, tmp_path):
+    script("data_prep/soop.py", data / "soop", tmp_path)
+    prepend(tmp_path / "study.toml", 'models = ["POLR"]')
+    script("experiments/mrs_binary.py", tmp_path)
+    ours = pd.read_csv(tmp_path / "mrs_binary/coefficients.csv")["estimate"]
+    reference = pd.read_csv(data / "reference/ordinal_fits.csv").query("dataset == 'soop_binary'")
+    assert list(ours) == pytest.approx(list(reference["estimate"]), abs=1e-6)
+    script("experiments/soop_odd_half.py", tmp_path / "mrs_binary")
+    ids = pd.read_csv(tmp_path / "mrs_binary/odd-half/predictions.csv")["id"]
+    assert 280 < len(ids) < 340 and (ids.str.removeprefix("sub-").astype(int) % 2).all()
