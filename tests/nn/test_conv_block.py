@@ -73,7 +73,10 @@ def kernels(request, monkeypatch):
     ],
     ids=["noise", "odd grid", "tiny map", "1.3 million voxels of masks"],
 )
-def test_training_output_and_every_gradient_match_float64(kernels, draw, shape, pool):
+def test_training_output_and_every_gradient_match_float64(kernels, draw, shape, pool, monkeypatch):
+    monkeypatch.setattr(
+        "ontram_tf.nn.backend.fused._LARGE_MAP", 3000
+    )  # Noise and masks go in pieces.
     rng = np.random.default_rng(0)
     block = built_block(shape, pool, rng, filters=4 if draw is sparse_mask else 8)
     x = tf.constant(draw(shape, rng), "float32")

@@ -8,6 +8,7 @@ bfloat16; all arithmetic on them, and every sum, is float32.
 
 import math
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -21,6 +22,11 @@ Pool = tuple[int, ...]
 # The last bits of an activation are replaced by its place in the pooling window. One integer
 # maximum then gives both the pooled value and the place that its gradient returns to, ties and all.
 _PLACE_BITS = 0b111
+
+# A batch of large maps goes through in pieces, so that the gradient of `z` and the copies that
+# oneDNN makes never exist at full size. The norm's statistics are still the whole batch's.
+_LARGE_MAP = 2**21
+_PIECES = 8
 
 
 def train(
@@ -36,30 +42,48 @@ def train(
         x: Tensor, kernel: Tensor, bias: Tensor, gamma: Tensor, beta: Tensor
     ) -> tuple[tuple[Tensor, Tensor, Tensor], Callable[..., tuple[Tensor, ...]]]:
         kernel = tf.cast(kernel, x.dtype)
-        z = convolve(x, kernel)
-        count = tf.cast(tf.shape(z)[0], tf.float32) * math.prod(z.shape[1:-1])
-        total, squares = _totals(_partial_moments(z, bias))
-        mean = total / count
-        variance = tf.maximum(squares / count - mean**2, 0.0)
+        voxels = math.prod(x.shape[1:-1])
+        count = tf.cast(tf.shape(x)[0], tf.float32) * voxels
+        n_pieces = _PIECES if voxels * kernel.shape[-1] > _LARGE_MAP else 1
+
+        def forward(x: Tensor) -> tuple[Tensor, ...]:
+            z = convolve(x, kernel)
+            return _totals(_partial_moments(z, bias)), z, _winners(z, bias, gamma, pool)
+
+        xs = _split(x, n_pieces)
+        moments, zs, winners = _in_turn(forward, xs)
+        mean, mean_square = tf.unstack(sum(moments) / count)
+        variance = tf.maximum(mean_square - mean**2, 0.0)
         precision = tf.math.rsqrt(variance + epsilon)
         scale = gamma * precision
-        winners = _winners(z, bias, scale, pool)
-        y = _normalise(winners, scale, beta - mean * scale, x.dtype)
+        y = tf.concat([_normalise(w, scale, beta - mean * scale, x.dtype) for w in winners], 0)
 
         def gradient(dy: Tensor, *_: Tensor) -> tuple[Tensor, ...]:
-            dbeta, covariance = _totals(_partial_norm_gradients(dy, winners, mean, scale))
+            def sums(dy: Tensor, winners: Tensor, z: Tensor) -> tuple[Tensor, ...]:
+                return (
+                    _totals(_partial_norm_gradients(dy, winners, mean, scale)),
+                    _totals(_partial_blocked(dy, winners, scale))[0],
+                    _totals(_partial_inactive(z, bias))[0],
+                )
+
+            dys = _split(dy, n_pieces)
+            of_norm, blocked_dy, blocked_voxels = map(sum, _in_turn(sums, dys, winners, zs))
+            dbeta, covariance = tf.unstack(of_norm)
             dgamma = covariance * precision
             slope = -scale * precision * dgamma / count
             level = -scale * dbeta / count - slope * mean
-            dz = _spread(dy, winners, z, bias, scale, slope, level, pool)
             # Summing a bfloat16 dz for the bias is 57% wrong on masks, whose background rounds
             # alike everywhere. Before the ReLU the sum is zero, so count what the ReLU blocks.
-            blocked_dy, _unused = _totals(_partial_blocked(dy, winners, scale))
-            blocked_voxels, _unused = _totals(_partial_inactive(z, bias))
             dbias = -(scale * blocked_dy + level * blocked_voxels)
-            dkernel = tf.cast(kernel_gradient(x, kernel, dz), tf.float32)
+
+            def backward(x: Tensor, dy: Tensor, winners: Tensor, z: Tensor) -> tuple[Tensor, ...]:
+                dz = _spread(dy, winners, z, bias, scale, slope, level, pool)
+                dkernel = tf.cast(kernel_gradient(x, kernel, dz), tf.float32)
+                return dkernel, input_gradient(x, kernel, dz)
+
+            dkernels, dxs = _in_turn(backward, xs, dys, winners, zs)
             # In a graph, the first block's input gradient is pruned, as nothing reads it.
-            return input_gradient(x, kernel, dz), dkernel, dbias, dgamma, dbeta
+            return tf.concat(dxs, 0), sum(dkernels), dbias, dgamma, dbeta
 
         return (y, mean, variance), gradient
 
@@ -75,6 +99,22 @@ def infer(
     sign = tf.where(scale < 0, -1.0, 1.0)
     z = convolve(x, kernel * sign)
     return _pool_and_normalise(z, sign, tf.convert_to_tensor(bias), scale, offset, pool)
+
+
+def _split(batch: Tensor, count: int) -> list[Tensor]:
+    """Views of consecutive parts of the batch, some empty if it is small."""
+    size = tf.shape(batch)[0]
+    parts = [batch[size * i // count : size * (i + 1) // count] for i in range(count)]
+    return parts if count > 1 else [batch]
+
+
+def _in_turn(function: Callable[..., tuple[Tensor, ...]], *pieces: Any) -> list[Any]:
+    """Map `function` and unzip. Each call waits for the first output of the one before."""
+    results: list[tuple[Tensor, ...]] = []
+    for arguments in zip(*pieces, strict=True):
+        with tf.control_dependencies(results[-1][:1] if results else []):
+            results.append(function(*arguments))
+    return list(zip(*results, strict=True))
 
 
 @xla
@@ -178,10 +218,10 @@ def _partial_pair(terms: Callable[..., tuple[Tensor, Tensor]], *maps: Tensor) ->
 
 
 @xla
-def _totals(partial_pair: Tensor) -> tuple[Tensor, Tensor]:
+def _totals(partial_pair: Tensor) -> Tensor:
     # XLA sums in a tree, which stays exact on millions of near-equal terms.
     total = tf.reduce_sum(partial_pair, axis=0)
-    return tf.math.real(total), tf.math.imag(total)
+    return tf.stack([tf.math.real(total), tf.math.imag(total)])
 
 
 @xla
