@@ -3,7 +3,7 @@ DATA ?= ../shared/data
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint
+.PHONY: demo test lint results results-soop results-synthetic
 
 demo: $(INSTALLED)
 	$(BIN)/ontram demo
@@ -15,6 +15,35 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+# Each folder of results/ is copied from a whole result folder, which stays out of git.
+SPREAD := --workers 2 --threads 1
+AGGREGATES := coefficients coefficients_by_member comparisons members metrics polr_comparison
+keep = mkdir -p results/$(2) && cp $(AGGREGATES:%=cohorts/$(1)/%.csv) cohorts/$(1)/figures/*.png results/$(2)
+
+results: results-soop results-synthetic
+
+results-soop: $(INSTALLED)
+	$(BIN)/python data_prep/soop.py $(DATA)/soop cohorts/soop
+	$(BIN)/python experiments/mrs_ordinal.py cohorts/soop $(SPREAD)
+	$(BIN)/python experiments/soop_odd_half.py cohorts/soop/mrs_ordinal
+	$(BIN)/python experiments/mrs_binary.py cohorts/soop --members 1 $(SPREAD)
+	$(call keep,soop/mrs_ordinal,soop_mrs_ordinal)
+	$(call keep,soop/mrs_binary,soop_mrs_binary)
+	cp cohorts/soop/mrs_ordinal/odd-half/metrics.csv results/soop_mrs_ordinal/odd_half_metrics.csv
+	cp cohorts/soop/mrs_ordinal/odd-half/comparisons.csv results/soop_mrs_ordinal/odd_half_comparisons.csv
+
+results-synthetic: $(INSTALLED)
+	$(BIN)/python data_prep/synthetic.py cohorts/synthetic
+	$(BIN)/python data_prep/synthetic.py cohorts/shuffled --shuffle-images
+	$(BIN)/python experiments/event.py cohorts/synthetic --members 1 $(SPREAD)
+	$(BIN)/python experiments/mrs_ordinal.py cohorts/synthetic --members 1 $(SPREAD)
+	$(BIN)/python experiments/mrs_ordinal.py cohorts/shuffled --members 1 $(SPREAD)
+	$(BIN)/python experiments/synthetic_recovery.py cohorts/synthetic/mrs_ordinal
+	$(call keep,synthetic/event,synthetic_event)
+	$(call keep,synthetic/mrs_ordinal,synthetic_mrs_ordinal)
+	$(call keep,shuffled/mrs_ordinal,synthetic_mrs_ordinal_shuffled)
+	cp cohorts/synthetic/mrs_ordinal/recovery.csv results/synthetic_mrs_ordinal
 
 $(INSTALLED): setup.cfg
 	$(PYTHON) -m venv .venv

@@ -27,7 +27,7 @@ from ontram_tf.study.plan import digest, fingerprint, plan_study
 from ontram_tf.study.runner import Resources, run_fits
 
 File = str | PathLike[str]
-_DEMO = {"members": 1, "training": {"epochs": 15, "batch_size": 16, "learning_rate": 1e-3}}
+_DEMO = {"members": 1, "training": {"epochs": 15, "patience": 6, "learning_rate": 1e-3}}
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def evaluate(
 
 def demo(out: File) -> Finished:
     """Write a small synthetic cohort into `out`, and run all four models on it."""
-    study_file = synthesise(out, patients=200, shape=(24, 24, 12), settings=_DEMO)
+    study_file = synthesise(out, patients=400, shape=(16, 16, 12), settings=_DEMO)
     return run(study_file, Path(out, "results"))
 
 

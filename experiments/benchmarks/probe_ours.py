@@ -1,0 +1,74 @@
+"""One measurement of our trainer, in a process of its own."""
+
+import json
+import resource
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from measuring import BATCH, GRID, ms_per_volume
+
+from ontram_tf import ONTRAM
+from ontram_tf.data.store import Volumes
+from ontram_tf.nn.architecture import Architecture
+from ontram_tf.nn.engine import engine_for
+from ontram_tf.nn.rows import Rows
+from ontram_tf.settings import AUGMENTATIONS
+
+SMALL_GRID = (32, 40, 32)
+rng = np.random.default_rng(0)
+
+
+def speed() -> dict[str, float]:
+    volumes = rng.standard_normal((BATCH, *GRID), "float32")
+    every = np.arange(BATCH)
+    rows = Rows(np.empty((BATCH, 0)), every % 7, np.ones(BATCH), volumes, every)
+    engine = engine_for(Architecture(7, 0, "thesis", (*GRID, 1)))
+    return {
+        "our training": ms_per_volume(lambda: engine.step(rows, AUGMENTATIONS["thesis"], rng)),
+        "our prediction": ms_per_volume(lambda: engine.transform(rows)),
+    }
+
+
+def peak() -> float:
+    _fit(40, GRID, epochs=3)  # 32 patients train, and 8 validate.
+    return _peak_gigabytes()
+
+
+def epoch(patients: str) -> tuple[float, float]:
+    model = _fit(int(patients), SMALL_GRID, epochs=2)
+    return model.history_["seconds"].iloc[-1], _peak_gigabytes()
+
+
+def fits() -> list[float]:
+    peaks = []
+    for _ in range(25):
+        _fit(40, SMALL_GRID, epochs=1)
+        peaks.append(_peak_gigabytes())
+    return peaks
+
+
+def _fit(n: int, grid: tuple[int, ...], epochs: int) -> Any:
+    with TemporaryDirectory() as store:
+        files = tuple(Path(store, f"{number}.npy") for number in range(n))
+        for file in files:
+            np.save(file, rng.standard_normal(grid, "float32"))
+        model = ONTRAM("CIb", epochs=epochs, augmentation="thesis")
+        return model.fit(None, np.arange(n) % 7, images=Volumes(files, (), grid))
+
+
+def _peak_gigabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
+if __name__ == "__main__":
+    probes: dict[str, Callable[..., Any]] = {
+        "speed": speed,
+        "peak": peak,
+        "epoch": epoch,
+        "fits": fits,
+    }
+    print(json.dumps(probes[sys.argv[1]](*sys.argv[2:])))

@@ -1,0 +1,33 @@
+"""Runs the manual's examples in order, as a reader would after `ontram demo`."""
+
+import re
+import shlex
+from pathlib import Path
+
+from ontram_tf import cli, workflow
+
+PAGES = ("study-file.md", "result-files.md", "python.md", "method.md")
+
+
+def test_every_example_runs(root, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    workflow.synthesise("ontram-demo", patients=100, shape=(16, 16, 12))
+    text = "".join((root / "docs" / page).read_text(encoding="utf-8") for page in PAGES)
+    names = {}
+    for language, code in re.findall(r"```(\w*)\n(.*?)```", text, re.S):
+        if language == "toml":
+            Path("ontram-demo/mine.toml").write_text(code)
+        elif language == "sh":
+            for program, *arguments in map(shlex.split, code.splitlines()):
+                assert program == "ontram"
+                cli.app(arguments, standalone_mode=False)
+        else:
+            exec(code, names)
+    assert Path("above-1/report.html").exists()
+    assert names["finished"].metrics["model"].nunique() == 5
+
+
+def test_links_lead_somewhere(root):
+    for page in (root / "README.md", root / "results/README.md", *root.glob("docs/*.md")):
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), (page.name, target)
