@@ -77,9 +77,7 @@ def run(
 def evaluate(
     file: Annotated[Path, Argument(help="A table with `observed` and p_<level> columns.")],
     out: Annotated[Path, Option(help="Where to write.")],
-    levels: Annotated[
-        str | None, Option(help="Lowest first, with commas; by default, the columns' order.")
-    ] = None,
+    levels: Annotated[str | None, Option(help="Lowest first, with commas.")] = None,
     cut: Annotated[str | None, Option(help="Levels above this one are positive.")] = None,
     synthetic: Annotated[bool, Option("--synthetic", help="Label the data synthetic.")] = False,
 ) -> None:

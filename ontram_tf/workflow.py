@@ -100,8 +100,17 @@ def evaluate(
     synthetic: bool = False,
 ) -> Finished:
     """Score any table with `observed` and `p_<level>` columns, and draw its figures."""
+    file = Path(predictions_file)
+    if (
+        not levels
+        and file.name == "predictions.csv"
+        and file.with_name(results.DESCRIPTION).exists()
+    ):
+        own = results.read_description(file.parent)
+        levels, synthetic = own["levels"], synthetic or own["synthetic"]
+        cut = cut or own["levels"][own["cut"]]
     with collected_warnings() as warnings:
-        predictions, levels = read_predictions(Path(predictions_file), levels)
+        predictions, levels = read_predictions(file, levels)
         index = cut_index(tuple(levels), cut)
         description = {
             "outcome": "outcome",

@@ -25,13 +25,22 @@ class Table:
     cells: pd.DataFrame  # text, indexed by line number
     decimal: str
 
+    def __contains__(self, name: str) -> bool:
+        return bool(self._positions(name))
+
     def __getitem__(self, name: str) -> pd.Series:
-        if name not in self.cells:
+        if not (positions := self._positions(name)):
             hint = suggestion(name, self.cells.columns)
             raise InputError(f"{self.path} has no column {name!r}. {hint}")
-        if list(self.cells.columns).count(name) > 1:
+        if len(positions) > 1:
             raise InputError(f"{self.path} has two columns called {name!r}. Rename one.")
-        return self.cells[name]
+        return self.cells.iloc[:, positions[0]]
+
+    def _positions(self, name: str) -> list[int]:
+        """The columns called `name`, or else those that differ from it only in case."""
+        names = list(enumerate(self.cells.columns))
+        exact = [i for i, other in names if other == name]
+        return exact or [i for i, other in names if other.casefold() == name.casefold()]
 
 
 def read_table(path: Path, expected: Collection[str], decimal: str | None = None) -> Table:
@@ -68,8 +77,9 @@ def _records(text: str, delimiter: str) -> Iterable[tuple[int, list[str]]]:
 
 
 def _find_header(text: str, expected: Collection[str]) -> tuple[str, int]:
+    wanted = set(map(str.casefold, expected))
     candidates = {
-        (delimiter, line): (len(set(row) & set(expected)), sum(map(bool, row)))
+        (delimiter, line): (len(wanted & set(map(str.casefold, row))), sum(map(bool, row)))
         for delimiter in _DELIMITERS
         for line, row in islice(_records(text, delimiter), _LINES_ABOVE_HEADER)
     }

@@ -42,8 +42,13 @@ def load_cohort(study: Study, folder: Path) -> Cohort:
     """Read and check the study's table. Paths are relative to `folder`."""
     named = [study.id, study.outcome.column, study.weights, *study.all_predictors]
     table = read_table(folder / study.table, set(filter(None, named)), study.decimal)
+    spelling = {name.casefold(): name for name in named if name}
     for name in (*study.recode, *study.missing, *study.factors):
         table[name]  # A misspelt name would otherwise leave its codes in the data.
+        if name not in named and name.casefold() in spelling:
+            raise InputError(
+                f"Spell {name!r} as {spelling[name.casefold()]!r} throughout the study."
+            )
 
     def column(name: str, *missing: Value) -> Column:
         return Column.read(

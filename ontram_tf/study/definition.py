@@ -105,7 +105,8 @@ class Study(Settings):
                 raise ValueError(f"{listing(twice)} is listed twice")
         for name in (*self.models, *self.model):
             self._check_model(name)
-        if reserved := {self.id, self.outcome.column, self.weights} & set(self.all_predictors):
+        roles = {name.casefold() for name in (self.id, self.outcome.column, self.weights) if name}
+        if reserved := [name for name in self.all_predictors if name.casefold() in roles]:
             raise ValueError(f"{listing(reserved)} is the ID, outcome or weight, so no predictor")
         if self.images and not self.id:
             raise ValueError("[images] needs `id`, the column that names each patient's scan")

@@ -27,33 +27,33 @@ def read_predictions(path: Path, order: Sequence[str] | None) -> tuple[pd.DataFr
         warn(f"{gaps} rows with no observed outcome are left out.")
     known = labels.dropna().index
 
-    names = table["model"] if "model" in table.cells else pd.Series("model", table.cells.index)
+    names = table["model"] if "model" in table else pd.Series("model", table.cells.index)
     parts = []
     for model, cells in table.cells.loc[known].groupby(names, sort=False):
         own = Table(path, cells, table.decimal)
         ids = (
-            patient_ids(own, "id")
-            if "id" in cells
-            else "line " + cells.index.to_series().astype(str)
+            patient_ids(own, "id") if "id" in own else "line " + cells.index.to_series().astype(str)
         )
         observed = np.array(levels)[labels[ids.index].to_numpy(int)]
         part = pd.DataFrame({"model": model, "id": ids, "observed": observed})
-        if "weight" in cells:
+        if "weight" in own:
             part["weight"] = frequencies(Column.read(own, "weight"))
         parts.append(part.join(_probabilities(own, levels)))
     return pd.concat(parts), levels
 
 
 def _levels(table: Table) -> list[str]:
-    levels = [name.removeprefix("p_") for name in table.cells.columns if name.startswith("p_")]
+    levels = [name[2:] for name in table.cells.columns if name.lower().startswith("p_")]
     if len(levels) < 2:
         raise InputError(f"{table.path} needs a column p_<level> for each level, such as p_0, p_1.")
-    numbers = [number for number in map(key, levels) if isinstance(number, float)]
-    if len(numbers) == len(levels) and sorted(numbers) not in (numbers, numbers[::-1]):
+    if not all(isinstance(key(level), float) for level in levels):
+        return levels
+    if (ascending := sorted(levels, key=key)) == levels[::-1]:
         raise InputError(
-            f"{table.path} has the levels {listing(levels, 30)} in no clear order. Give --levels."
+            f"{table.path} lists its levels in falling order, so either end may be the lowest. "
+            f"Give --levels {','.join(ascending)} or --levels {','.join(levels)}."
         )
-    return levels
+    return ascending
 
 
 def _probabilities(table: Table, levels: list[str]) -> pd.DataFrame:

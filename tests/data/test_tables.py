@@ -25,6 +25,7 @@ def column(tmp_path, content, name, **settings):
         "Registry export, 2020\n\n" + CLEAN.replace("\n008", "\n,,\n008") + "\n\n",
         CLEAN.replace(",", " , "),
         CLEAN.replace(",,", ",N/A,").replace("yes\n008", "YES\n008"),
+        CLEAN.replace("smoker", "Smoker"),
         "sep=;\n" + EUROPEAN,
     ],
 )
@@ -61,7 +62,7 @@ def test_a_code_for_unknown_is_suspected_until_declared(tmp_path):
     [
         ("id,age\n1,70\n2,1,5\n", "line '3'"),
         ("id,age,age\n1,2,3\n", "two columns called 'age'"),
-        ("id,Age\n1,2\n", "Did you mean 'Age'"),
+        ("id,ages\n1,2\n", "Did you mean 'ages'"),
         ("id,age\n", "no rows"),
         (b"PK\3\4\0\0\xff\xfe\x81\0", "not a text table"),
     ],

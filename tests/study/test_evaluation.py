@@ -17,7 +17,8 @@ def evaluate(tmp_path):
 
 
 def test_a_studys_predictions_give_its_metrics(make_study, tmp_path):
-    study = workflow.run(make_study(models=["POLR", "SI-LSx"])).report.parent
+    outcome = {"column": "grade", "levels": [2, 1, 0], "score_cut": 1}
+    study = workflow.run(make_study(models=["POLR", "SI-LSx"], outcome=outcome)).report.parent
     workflow.evaluate(study / "predictions.csv", tmp_path / "again")
     for name in ("metrics.csv", "comparisons.csv"):
         assert (tmp_path / "again" / name).read_text() == (study / name).read_text()
@@ -45,7 +46,7 @@ def test_models_are_paired_by_id_and_never_by_position(evaluate, tmp_path):
         ("observed,p_0,p_1\n0,,1\n", "sum to 1"),
         ("observed,p_0,p_1\n2,0.5,0.5\n", "'2'.*p_<level>"),
         ("observed,p_1\n1,0.5\n", "a column p_<level> for each level"),
-        ("observed,p_1,p_10,p_2\n1,0.5,0.5,0\n", "--levels"),
+        ("observed,p_1,p_0\n1,0.5,0.5\n", "--levels"),
         ("id,observed,p_0,p_1\nA,0,1,0\nA,0,1,0\n", "'A' more than once"),
     ],
 )

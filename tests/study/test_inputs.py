@@ -18,7 +18,7 @@ GRADE = {"column": "grade", "levels": [0, 1, 2]}
         ({"models": ["CIb"]}, r"needs an \[images\]"),
         ({"predictors": ["agee"]}, "no column 'agee'. Did you mean 'age'"),
         ({"predictors": ["age", "grade"]}, "'grade' is the ID, outcome or weight"),
-        ({"missing": {"Age": [999]}}, "no column 'Age'"),
+        ({"missing": {"ages": [999]}}, "no column 'ages'"),
         ({"outcome": GRADE | {"levels": [0, 1]}}, "'grade' has '2'.*`missing`"),
         ({"outcome": GRADE | {"cut": 2}}, "cut 2 must be one of"),
         ({"folds": 2}, "folds"),
