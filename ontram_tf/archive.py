@@ -15,7 +15,7 @@ from ontram_tf.stats.design import Design
 from ontram_tf.stats.exact import LinearFit
 
 FORMAT = 1
-FITTED = ("design_", "table_fit_", "validation_", "_reports", "_epochs")
+FITTED = ("design_", "table_fit_", "validation_", "_reports", "_epochs", "_separated")
 _DESCRIPTION = "model.json"
 
 

@@ -3,6 +3,7 @@
 import errno
 import sys
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,7 +15,7 @@ from ontram_tf.errors import FitError, InputError
 from ontram_tf.process import configure_tensorflow
 
 if TYPE_CHECKING:
-    from ontram_tf.workflow import Finished
+    from ontram_tf.workflow import Finished, Prepared
 
 StudyFile = Annotated[Path, Argument(metavar="STUDY.toml", help="The study file.")]
 Workers = Annotated[int | None, Option(min=1, help="Run fits on this many local processes.")]
@@ -49,13 +50,7 @@ def prepare(study: StudyFile) -> None:
     """Check the inputs, and build the volume store and a quality sheet."""
     from ontram_tf import workflow
 
-    prepared = workflow.prepare(study)
-    _show_warnings(prepared.warnings)
-    print(f"{len(prepared.cohort.ids)} patients are ready.")
-    for reason, count in prepared.cohort.exclusions["reason"].value_counts().items():
-        print(f"{count} left out: {reason}")
-    if prepared.quality_sheet:
-        print(f"Quality sheet: {prepared.quality_sheet}")
+    _show_prepared(workflow.prepare(study))
 
 
 @app.command()
@@ -67,10 +62,7 @@ def run(
     threads: Threads = None,
 ) -> None:
     """Prepare, fit, score and report. Run again, it resumes."""
-    from ontram_tf import workflow
-
-    configure_tensorflow(threads)
-    show(workflow.run(study, out, workers=workers, scheduler=scheduler, threads=threads))
+    _run(study, out, workers=workers, scheduler=scheduler, threads=threads)
 
 
 @app.command()
@@ -108,11 +100,10 @@ def experiment(
     ) -> None:
         from ontram_tf import workflow
 
-        configure_tensorflow(threads)
         study = cohort / "study.toml" if cohort.is_dir() else cohort
         if needs_levels:
             workflow.check_outcome_levels(study, needs_levels)
-        finished = workflow.run(
+        _run(
             study,
             out or study.with_name(f"{name}-published" if published else name),
             changes=[changes, published_settings if published else {}]
@@ -121,7 +112,6 @@ def experiment(
             scheduler=scheduler,
             threads=threads,
         )
-        show(finished)
 
     script.__doc__ = about
     run_script(script)
@@ -132,6 +122,21 @@ def run_script(function: Any) -> None:
     program = new_app()
     program.command()(function)
     main(program)
+
+
+def _run(study: Path, out: Path | None, **options: Any) -> None:
+    from ontram_tf import workflow
+
+    show(workflow.run(study, out, on_prepared=_show_prepared, **options))
+
+
+def _show_prepared(prepared: "Prepared") -> None:
+    _show_warnings(prepared.warnings)
+    print(f"{len(prepared.cohort.ids)} patients are ready.")
+    for reason, count in prepared.cohort.exclusions["reason"].value_counts().items():
+        print(f"{count} left out: {reason}")
+    if prepared.quality_sheet:
+        print(f"Quality sheet: {prepared.quality_sheet}")
 
 
 def show(finished: "Finished") -> None:
@@ -149,7 +154,12 @@ def show(finished: "Finished") -> None:
 
 def _show_warnings(warnings: list[str]) -> None:
     for warning in warnings:
-        print(f"Warning: {warning}", file=sys.stderr)
+        _warn_once(warning)
+
+
+@cache
+def _warn_once(warning: str) -> None:
+    print(f"Warning: {warning}", file=sys.stderr)
 
 
 def main(program: typer.Typer = app) -> None:

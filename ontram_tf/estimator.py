@@ -131,6 +131,7 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
         problem = Problem(x, labels, training_weights, len(levels))
         self.table_fit_: LinearFit | None = None
         self.networks_: list[Any] = []
+        self._separated: list[bool] = []
         self._reports: list[dict[str, Any]] = []
         self._epochs: list[dict[str, float]] = []
 
@@ -186,6 +187,7 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
             from ontram_tf.nn.architecture import beta_of
 
             beta = np.mean([beta_of(model) for model in self.networks_], axis=0)
+            beta[self._separated] *= np.inf
             table = effect_rows(self.design_.in_table_units(beta), "mean of members; no interval")
         table.insert(0, "model", self.model)
         return table
@@ -243,7 +245,8 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
         if len(separated := terms[fit.separated[len(fit.cutpoints) :]]):
             warn(
                 f"Separation: {listing(separated)} splits the outcome perfectly, so it has no "
-                "finite odds ratio. Merge rare categories or remove the predictor."
+                "finite odds ratio, and its overconfident predictions can inflate the NLL. "
+                "Merge rare categories or remove the predictor."
             )
         return fit
 
@@ -281,6 +284,7 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
         if parent is not None:
             self._check_parent(parent)
             table_fit = self._checked(problem.maximise())
+            self._separated = table_fit.separated[len(table_fit.cutpoints) :].tolist()
             starts = [WarmStart(model, table_fit) for model in parent.networks_]
         for member, own_rng in enumerate(rng.spawn(self.members), start=1):
             with self._training(member, on_epoch) as history:

@@ -3,7 +3,7 @@
 import os
 
 
-def configure_tensorflow(threads: int | None = None) -> None:
+def configure_tensorflow() -> None:
     """Call before TensorFlow is imported. Flags that the user has set are kept."""
     defaults = {
         "TF_ENABLE_ONEDNN_OPTS": "1",
@@ -13,5 +13,9 @@ def configure_tensorflow(threads: int | None = None) -> None:
     for name, value in defaults.items():
         os.environ.setdefault(name, value)
     os.environ["KERAS_BACKEND"] = "tensorflow"
+
+
+def limit_threads(threads: int | None) -> None:
+    """TensorFlow reads this once, before its first computation."""
     if threads:
         os.environ["TF_NUM_INTRAOP_THREADS"] = str(threads)

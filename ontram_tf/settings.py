@@ -1,5 +1,7 @@
 """Training settings and their defaults, shared by the estimator and the study file."""
 
+import re
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -18,6 +20,7 @@ from ontram_tf.errors import InputError, suggestion
 from ontram_tf.stats.terms import Terms
 
 Triple = tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]
+_TYPE_NAME = re.compile(r"(constrained-)?(int|float|str)|Augmentation|[\w-]+\[.*\]")
 
 
 class Settings(BaseModel):
@@ -39,11 +42,16 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(given)
         except ValidationError as error:
-            lines = [
-                ": ".join(filter(None, [source, ".".join(map(str, each["loc"])), each["msg"]]))
-                for each in error.errors()
-            ]
-            raise InputError("\n".join(lines).replace("Value error, ", "")) from None
+            # Where a key takes several types, pydantic complains once for each, under its name.
+            complaints = defaultdict(list)
+            for each in error.errors():
+                keys = (str(part) for part in each["loc"] if not _TYPE_NAME.fullmatch(str(part)))
+                complaints[".".join(keys)].append(each["msg"].removeprefix("Value error, "))
+            lines = (
+                ": ".join(filter(None, [source, place, ", or: ".join(messages)]))
+                for place, messages in complaints.items()
+            )
+            raise InputError("\n".join(lines)) from None
 
 
 class Augmentation(Settings):

@@ -1,6 +1,6 @@
 """One function per command. The command line and the scripts call only these."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -11,7 +11,7 @@ import pandas as pd
 from ontram_tf import results
 from ontram_tf.data import registry
 from ontram_tf.data.store import Volumes, build_store
-from ontram_tf.errors import InputError, collected_warnings, listing, warn
+from ontram_tf.errors import InputError, collected_warnings
 from ontram_tf.report.page import write_report
 from ontram_tf.report.quality import write_quality_sheet
 from ontram_tf.stats.scoring import score_predictions
@@ -33,6 +33,7 @@ _DEMO = {"members": 1, "training": {"epochs": 15, "patience": 6, "learning_rate"
 @dataclass(frozen=True)
 class Prepared:
     cohort: Cohort
+    volumes: Volumes | None
     quality_sheet: Path | None
     warnings: list[str]
 
@@ -46,15 +47,7 @@ class Finished:
 
 def prepare(study_file: File) -> Prepared:
     """Check the inputs, and build the volume store and its quality sheet."""
-    study, folder = read_study(Path(study_file)), Path(study_file).parent
-    with collected_warnings() as warnings:
-        cohort = _checked_cohort(study, folder)
-        volumes = _volumes(study, folder, cohort)
-    if not (study.images and volumes):
-        return Prepared(cohort, None, warnings)
-    sheet = folder / study.images.store / f"{Path(study_file).stem}-quality.html"
-    write_quality_sheet(sheet, cohort.ids, volumes, study.images.modality)
-    return Prepared(cohort, sheet, warnings)
+    return _prepare(read_study(Path(study_file)), Path(study_file), read_scans=True)
 
 
 def run(
@@ -65,13 +58,15 @@ def run(
     workers: int | None = None,
     scheduler: str | None = None,
     threads: int | None = None,
+    on_prepared: Callable[[Prepared], None] = lambda _: None,
 ) -> Finished:
     """Prepare, fit, score and report, with `changes` laid over the study file. It resumes."""
     path, resources = Path(study_file), Resources(workers, scheduler, threads)
     study, out = read_study(path, *changes), Path(out or path.with_name(f"{path.stem}-results"))
+    on_prepared(prepared := _prepare(study, path, read_scans=study.reads_images))
+    cohort, volumes = prepared.cohort, prepared.volumes
     with collected_warnings() as warnings:
-        cohort = _checked_cohort(study, path.parent)
-        volumes = _volumes(study, path.parent, cohort) if study.reads_images else None
+        warnings += prepared.warnings
         plan = plan_study(study, cohort, volumes)
         description = {
             "outcome": study.outcome.column,
@@ -80,7 +75,7 @@ def run(
             "synthetic": study.synthetic,
             "settings": study.resolved(),
             "fingerprint": digest(fingerprint(cohort), cohort.cut, study.synthetic),
-            "fits": [fit.name for fit in plan.fits()],
+            "fits": {model: [fit.name for fit in fits] for model, fits in plan.by_fold.items()},
         }
         with claim(out, description):
             fitter = Fitter(cohort, volumes, out.resolve() / "models")
@@ -119,7 +114,7 @@ def evaluate(
             "synthetic": synthetic,
             "settings": {"levels": levels, "cut": levels[index], "synthetic": synthetic},
             "fingerprint": digest(predictions.to_csv(index=False), index, synthetic),
-            "fits": [],
+            "fits": {},
         }
         with claim(Path(out), description):
             return _finish(Path(out), {"predictions": predictions}, warnings)
@@ -166,26 +161,22 @@ def check_outcome_levels(study_file: File, levels: Sequence[int]) -> None:
         raise InputError(f"{study_file} has the outcome levels {list(found)}, not {list(levels)}.")
 
 
-def _checked_cohort(study: Study, folder: Path) -> Cohort:
-    cohort = load_cohort(study, folder)
-    check_cohort(study, cohort)
-    if len(with_gaps := cohort.predictors.columns[cohort.predictors.isna().any()]):
-        warn(
-            f"Gaps in {listing(with_gaps)} are imputed once. The odds ratios' intervals leave out "
-            "that uncertainty."
+def _prepare(study: Study, path: Path, read_scans: bool) -> Prepared:
+    with collected_warnings() as warnings:
+        cohort = load_cohort(study, path.parent)
+        check_cohort(study, cohort)
+        if not (read_scans and (images := study.images)):
+            return Prepared(cohort, None, None, warnings)
+        store, choice = (
+            path.parent / images.store,
+            {"series": images.series, "volume": images.volume},
         )
-    return cohort
-
-
-def _volumes(study: Study, folder: Path, cohort: Cohort) -> Volumes | None:
-    if not (images := study.images):
-        return None
-    choice = {"series": images.series, "volume": images.volume}
-    volumes = build_store(
-        folder / images.store, cohort.scans, images.modality, images.grid, **choice
+        volumes = build_store(store, cohort.scans, images.modality, images.grid, **choice)
+        check_distinct(cohort, volumes, images.modality)
+    sheet = write_quality_sheet(
+        store / f"{path.stem}-quality.html", cohort.ids, volumes, images.modality
     )
-    check_distinct(cohort, volumes, images.modality)
-    return volumes
+    return Prepared(cohort, volumes, sheet, warnings)
 
 
 def _finish(out: Path, tables: dict[str, pd.DataFrame], warnings: list[str]) -> Finished:

@@ -14,7 +14,8 @@ Value = int | float | str
 Key = float | str
 
 # "None" is absent on purpose: it is a real answer to "which anticoagulant?".
-_GAPS = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "#null!", "."}
+_GAPS = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "#null!", ".", "?"}
+_MAYBE_GAPS = {"unknown", "missing", "n.d.", "nd", "not done", "--", "#div/0!", "#value!", "#ref!"}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
 _NEARLY_A_NUMBER = re.compile(r"[-+<>=≤≥~]*\s*[\d.,'\s]+(e[-+]?\d+)?[+%]?")
 _MOST_UNDECLARED_LEVELS = 20
@@ -48,8 +49,11 @@ class Column:
         missing: Iterable[Value] = (),
     ) -> "Column":
         cells = table[name]
-        recoded = {key(old): new for old, new in (recode or {}).items()}
-        gaps = _GAPS | {key(code) for code in missing}
+        _check_grouping(table, name)
+        # The study file may spell a number in its own way or in the table's.
+        marks = (table.decimal, ".")
+        recoded = {key(old, mark): new for old, new in (recode or {}).items() for mark in marks}
+        gaps = _GAPS | {key(code, mark) for code in missing for mark in marks}
         meanings: dict[str, Key] = {}
         spellings: dict[Key, str] = {}
         for cell in cells.value_counts().index:  # The commonest spelling comes first.
@@ -109,18 +113,23 @@ class Column:
         return pd.Series(pd.Categorical.from_codes(codes, categories), self.keys.index)
 
     def suspected_codes(self) -> list[str]:
-        """Numbers such as 999 or -99 that lie far outside the range of the other values."""
+        """Words such as "unknown", and numbers such as 999 or -1 that lie apart from the rest."""
         numbers = {k for k in self.spellings if isinstance(k, float)}
-        if not (others := numbers - _USUAL_CODES):
-            return []
-        low, high = min(others), max(others)
+        others = numbers - _USUAL_CODES
+        low, high = min(others, default=-np.inf), max(others, default=np.inf)
         margin = max((high - low) / 2, 2)
-        far = (k for k in sorted(numbers - others) if max(k - high, low - k) >= margin)
-        return [self.spellings[k] for k in far]
+        far = {k for k in numbers - others if k < 0 <= low or max(k - high, low - k) >= margin}
+        return [text for k, text in self.spellings.items() if k in far | _MAYBE_GAPS]
+
+    def may_be_coded(self) -> bool:
+        """Whether the values are 1, 2, 3, ..., as a registry's codes for categories are."""
+        count = len(self.spellings)
+        return 3 <= count <= 9 and set(self.spellings) == set(range(1, count + 1))
 
     def _is_numeric(self) -> bool:
         numeric = [k for k in self.spellings if _NEARLY_A_NUMBER.fullmatch(str(k))]
-        return self.keys.isin(numeric).sum() >= self.keys.count() / 2
+        most_values = len(numeric) > max(2, len(self.spellings) / 2)
+        return most_values or self.keys.isin(numeric).sum() >= self.keys.count() / 2
 
     def _numbers_with_remedy(self) -> pd.Series:
         try:
@@ -148,6 +157,19 @@ class Column:
     def _first_line(self, spelling: str) -> int:
         meaning = next(k for k, text in self.spellings.items() if text == spelling)
         return int(self.keys.index[self.keys == meaning][0])
+
+
+def _check_grouping(table: Table, name: str) -> None:
+    """12.345 beside 950 may be twelve thousand, if nothing else in the table shows its locale."""
+    if not table.decimal_is_guessed:
+        return
+    values = pd.Series(table[name].unique())
+    marked = values[values.str.fullmatch(rf"[1-9]\d{{0,2}}[{table.decimal}]\d{{3}}")]
+    if len(marked) and values.str.fullmatch(r"\d{2,3}").any():
+        raise InputError(
+            f"{table.path}, column {name!r}: in {listing(marked, 3)}, the mark may group "
+            'thousands. Set `decimal` to "." or ",".'
+        )
 
 
 def _guess(word: str) -> str:

@@ -9,17 +9,25 @@ from pathlib import Path
 from ontram_tf.errors import InputError, listing
 
 
-def find_scans(folder: Path, pattern: str) -> dict[str, Path]:
-    """The ID in, and the path of, everything that `pattern` matches. It may use * as well."""
-    pattern = Path(pattern).as_posix()
+def find_scans(folder: Path, pattern: str, known: Iterable[str] = ()) -> dict[str, Path]:
+    """The ID in, and the path of, everything that `pattern` matches. It may use * as well.
+
+    Where a name can be read in several ways, as P_01_dwi under {id}_*, the longest `known` ID wins.
+    """
+    pattern, known = Path(pattern).as_posix(), set(map(plain_id, known))
+    if "{id}*" in pattern or "*{id}" in pattern:
+        raise InputError(f"In {pattern!r}, put a separator between {{id}} and *, as in {{id}}_*.")
     pieces = re.split(r"(\{id\}|\*)", pattern)
     wildcards = "".join("*" if i % 2 else glob.escape(piece) for i, piece in enumerate(pieces))
-    regex = re.escape(pattern).replace(r"\*", "[^/]*")
-    regex = regex.replace(r"\{id\}", "(?P<id>[^/]+?)", 1).replace(r"\{id\}", "(?P=id)")
+    before, _, after = re.escape(pattern).replace(r"\*", "[^/]*").partition(r"\{id\}")
+    after = after.replace(r"\{id\}", "(?P=id)")
     found = defaultdict(list)
     for name in sorted(glob.glob(re.sub(r"\*+", "*", wildcards), root_dir=folder)):  # noqa: PTH207
-        if match := re.fullmatch(regex, Path(name).as_posix()):
-            found[match["id"]].append(folder / name)
+        path = Path(name).as_posix()
+        regexes = (f"{before}(?P<id>[^/]{{{length}}}){after}" for length in range(1, len(path) + 1))
+        if ids := [match["id"] for regex in regexes if (match := re.fullmatch(regex, path))]:
+            in_table = [patient for patient in ids if plain_id(patient) in known]
+            found[(in_table or ids)[-1]].append(folder / name)
     if not found:
         raise InputError(f"No scan matches {folder / pattern}. Check `images.path`.")
     if several := [patient for patient, paths in found.items() if len(paths) > 1]:
@@ -27,13 +35,18 @@ def find_scans(folder: Path, pattern: str) -> dict[str, Path]:
     return {patient: paths[0] for patient, paths in found.items()}
 
 
+def plain_id(patient: str) -> str:
+    """An ID without what a spreadsheet or a typist changes: 007, 7 and 7.0 are alike."""
+    number = re.fullmatch(r"0*(\d+)(\.0)?", patient)
+    return number[1] if number else patient.casefold()
+
+
 def match_ids(in_table: Sequence[str], in_scans: Iterable[str]) -> dict[str, str]:
-    """Table ID -> scan ID. They may differ as a spreadsheet changes them: 007, 7 and 7.0."""
+    """Table ID -> scan ID. They may be spelt differently where that is unambiguous."""
     groups: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for side, ids in enumerate((in_table, in_scans)):
         for patient in ids:
-            number = re.fullmatch(r"0*(\d+)(\.0)?", patient)
-            groups[number[1] if number else patient.casefold()][side].append(patient)
+            groups[plain_id(patient)][side].append(patient)
 
     matches = {}
     for rows, scans in groups.values():

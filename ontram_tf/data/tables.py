@@ -24,6 +24,7 @@ class Table:
     path: Path
     cells: pd.DataFrame  # text, indexed by line number
     decimal: str
+    decimal_is_guessed: bool = False
 
     def __contains__(self, name: str) -> bool:
         return bool(self._positions(name))
@@ -58,8 +59,14 @@ def read_table(path: Path, expected: Collection[str], decimal: str | None = None
     if len(records) < 2:
         raise InputError(f"{path} has no rows below a header.")
 
+    named = max(i for i, name in enumerate(records[header_line], start=1) if name.strip())
+    if swallowed := [line for line, row in records.items() if _holds_rows(row, delimiter, named)]:
+        raise InputError(
+            f'{path}: a stray quote (") joins several rows into one, up to line {swallowed[0]}. '
+            "Remove it."
+        )
+    records = {line: list(map(str.strip, row)) for line, row in records.items()}
     header = records.pop(header_line)
-    named = max(i for i, name in enumerate(header, start=1) if name)
     if ragged := [line for line, row in records.items() if len(row) < named or any(row[named:])]:
         raise InputError(
             f"{path}: the header has {named} columns, but line {listing(ragged)} does not. "
@@ -67,29 +74,43 @@ def read_table(path: Path, expected: Collection[str], decimal: str | None = None
         )
     rows = [row[:named] for row in records.values()]
     cells = pd.DataFrame(rows, index=list(records), columns=header[:named], dtype=str)
-    return Table(path, cells, decimal or _decimal_mark(cells, delimiter))
+    if mark := decimal or _decimal_mark(cells):
+        return Table(path, cells, mark)
+    return Table(path, cells, "," if delimiter == ";" else ".", decimal_is_guessed=True)
+
+
+def _holds_rows(row: list[str], delimiter: str, columns: int) -> bool:
+    """Whether a cell of several lines has a whole row's delimiters for each line break."""
+    return any(
+        cell.count(delimiter) >= len(re.findall(r"[\r\n]+.", cell)) * max(columns - 1, 1)
+        for cell in row
+        if ("\n" in cell or "\r" in cell) and delimiter in cell
+    )
 
 
 def _records(text: str, delimiter: str) -> Iterable[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
-    return ((line, row) for line, row in rows if any(row))
+    rows = ((reader.line_num, row) for row in reader)
+    return ((line, row) for line, row in rows if "".join(row).strip())
 
 
 def _find_header(text: str, expected: Collection[str]) -> tuple[str, int]:
     wanted = set(map(str.casefold, expected))
     candidates = {
-        (delimiter, line): (len(wanted & set(map(str.casefold, row))), sum(map(bool, row)))
+        (delimiter, line): (
+            len(wanted & {cell.strip().casefold() for cell in row}),
+            sum(map(bool, row)),
+        )
         for delimiter in _DELIMITERS
         for line, row in islice(_records(text, delimiter), _LINES_ABOVE_HEADER)
     }
     return max(candidates, key=candidates.__getitem__, default=(",", 0))
 
 
-def _decimal_mark(cells: pd.DataFrame, delimiter: str) -> str:
+def _decimal_mark(cells: pd.DataFrame) -> str | None:
     values = set(cells.to_numpy().ravel())
     commas, points = (
         sum(map(bool, map(re.compile(_DECIMAL.format(mark)).fullmatch, values)))
         for mark in (",", r"\.")
     )
-    return "," if commas > points or (commas == points and delimiter == ";") else "."
+    return None if commas == points else "," if commas > points else "."

@@ -11,10 +11,12 @@ from ontram_tf.stats.design import Design
 from ontram_tf.stats.exact import LinearFit
 
 Z_95 = float(ndtri(0.975))
+_SEPARATED = "no finite estimate: separation"
 
 
 def cutpoint_names(levels: Sequence[object]) -> list[str]:
-    return [f"{low}|{high}" for low, high in pairwise(levels)]
+    names = (f"{level:.15g}" if isinstance(level, float) else level for level in levels)
+    return [f"{low}|{high}" for low, high in pairwise(names)]
 
 
 def linear_table(
@@ -33,7 +35,7 @@ def linear_table(
     unbounded[:q] = fit.separated.any() & (error[:q] > 100)
     rows = pd.DataFrame({"estimate": estimate, "std_error": error, "method": method})
     rows.loc[unbounded, "estimate"] = np.copysign(np.inf, estimate[unbounded])
-    rows.loc[unbounded, ["std_error", "method"]] = np.nan, "no finite estimate: separation"
+    rows.loc[unbounded, ["std_error", "method"]] = np.nan, _SEPARATED
 
     # A level that nobody has takes no room: the cutpoints on either side of it coincide.
     beyond = {"estimate": [-np.inf, np.inf], "method": "no finite estimate: nobody beyond it"}
@@ -47,7 +49,11 @@ def linear_table(
 def effect_rows(estimates: pd.Series, method: str) -> pd.DataFrame:
     """Log odds ratios by term, with no interval."""
     rows = estimates.rename_axis("term").reset_index(name="estimate")
-    rows["method"] = np.where(rows["estimate"].isna(), "not estimable", method)
+    rows["method"] = np.select(
+        [np.isnan(rows["estimate"]), np.isinf(rows["estimate"])],
+        ["not estimable", _SEPARATED],
+        method,
+    )
     return _complete(rows.assign(std_error=np.nan), n_cutpoints=0)
 
 

@@ -8,6 +8,8 @@ from pandas.api.types import is_numeric_dtype
 
 from ontram_tf.errors import InputError, listing
 
+CONSTANT = "is constant"
+
 
 @dataclass(frozen=True)
 class Design:
@@ -28,7 +30,7 @@ class Design:
         varies = np.ptp(x, axis=0) > 0
         scales[~varies] = 1
         aliased = _aliased((x - means) / scales * varies, design.terms)
-        aliased |= {name: "is constant" for name, levels in columns.items() if _single(levels)}
+        aliased |= {name: CONSTANT for name, levels in columns.items() if _single(levels)}
         return replace(design, means=means, scales=scales, aliased=aliased)
 
     @property
@@ -117,7 +119,7 @@ def _aliased(centred: np.ndarray, terms: list[str]) -> dict[str, str]:
     for j, term in enumerate(terms):
         slopes = np.linalg.solve(gram[np.ix_(kept, kept)], gram[kept, j])
         if gram[j, j] == 0:
-            reasons[term] = "is constant"
+            reasons[term] = CONSTANT
         elif gram[j, j] - slopes @ gram[kept, j] < 1e-10 * gram[j, j]:
             causes = [terms[i] for i, slope in zip(kept, slopes, strict=True) if abs(slope) > 1e-6]
             reasons[term] = f"is determined by {listing(causes)}"

@@ -100,4 +100,5 @@ class Problem:
             + (self._lower * (w * below * (1 - below))) @ self._lower.T
             + (width * (w * narrow * (1 + narrow))) @ width.T
         )
-        return gradient, information
+        # Under separation the information vanishes. A ridge of rounding size keeps it invertible.
+        return gradient, information + 1e-14 * w.sum() * np.eye(len(theta))

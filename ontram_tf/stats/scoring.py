@@ -17,7 +17,7 @@ def predictions_of(
     """One model's rows as arrays, and their weights."""
     labels = pd.Index(levels).get_indexer(rows["observed"].astype(str))
     probabilities = rows[[f"p_{level}" for level in levels]].to_numpy(float)
-    weights = rows["weight"].to_numpy(float) if "weight" in rows else np.ones(len(rows))
+    weights = rows["frequency"].to_numpy(float) if "frequency" in rows else np.ones(len(rows))
     return Predictions(labels, probabilities, cut), weights
 
 

@@ -1,12 +1,14 @@
 """What must hold of a cohort before any model is trained on it."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from ontram_tf.data.store import Volumes
 from ontram_tf.errors import InputError, listing, warn
-from ontram_tf.stats.design import Design
+from ontram_tf.stats.design import CONSTANT, Design
 from ontram_tf.study.cohort import Cohort
 from ontram_tf.study.definition import Study
 
@@ -22,11 +24,28 @@ def check_cohort(study: Study, cohort: Cohort) -> None:
     for name, column in cohort.predictors.items():
         if column.nunique() < 2:
             raise InputError(f"Predictor {name!r} is constant, so it has no effect. Remove it.")
-    for names in dict.fromkeys(map(study.predictors_of, study.models)):
-        # Gaps must not hide that two columns are the same, so each gets one of its own values.
-        frame = cohort.predictors[list(names)].ffill().bfill()
-        if names and (aliased := Design.learn(frame, cohort.weights).why_aliased):
-            raise InputError(f"No effect can be estimated where {aliased}. Remove the predictor.")
+    for names in filter(None, dict.fromkeys(map(study.predictors_of, study.models))):
+        _check_estimable(cohort.predictors[list(names)], cohort.weights)
+    if len(with_gaps := cohort.predictors.columns[cohort.predictors.isna().any()]):
+        warn(
+            f"Gaps in {listing(with_gaps)} are imputed once. The odds ratios' intervals leave out "
+            "that uncertainty."
+        )
+
+
+def _check_estimable(frame: pd.DataFrame, weights: np.ndarray) -> None:
+    """Imputed values must not hide that a column repeats others, so the complete rows judge."""
+    complete = frame.notna().all(axis=1).to_numpy()
+    filled = frame.ffill().bfill()
+    design = Design.learn(filled, weights)
+    if not design.aliased and complete.mean() > 0.5:
+        design = Design.learn(filled, weights * complete)
+        repeats = {term: why for term, why in design.aliased.items() if why != CONSTANT}
+        design = replace(design, aliased=repeats)
+    if design.aliased:
+        raise InputError(
+            f"No effect can be estimated where {design.why_aliased}. Remove the predictor."
+        )
 
 
 def check_distinct(cohort: Cohort, volumes: Volumes, modality: str) -> None:

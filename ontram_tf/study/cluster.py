@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ontram_tf.errors import FitError, InputError
-from ontram_tf.process import configure_tensorflow
+from ontram_tf.process import configure_tensorflow, limit_threads
 from ontram_tf.study.fitting import Execute, Fitter, OnEpoch
 from ontram_tf.study.plan import Fit
 
@@ -98,5 +98,6 @@ def _identity(fitter: Fitter) -> Fitter:
 def _run(fitter: Fitter, fit: Fit, threads: int | None, _after: list[None]) -> None:
     if not fitter.folder.is_dir():
         raise InputError(f"A worker cannot see {fitter.folder}. Use a shared file system.")
-    configure_tensorflow(threads)
+    configure_tensorflow()
+    limit_threads(threads)
     fitter.run(fit)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ontram_tf.data.columns import Column, Value
-from ontram_tf.data.matching import find_scans, match_ids
+from ontram_tf.data.matching import find_scans, match_ids, plain_id
 from ontram_tf.data.tables import Table, read_table
 from ontram_tf.errors import InputError, listing, warn
 from ontram_tf.stats.folds import stratified_folds
@@ -111,6 +111,10 @@ def patient_ids(table: Table, name: str | None) -> pd.Series:
             f"{table.path}, column {name!r}, has {listing(twice)} more than once. "
             "Keep one row per patient."
         )
+    if len(alike := ids.index[ids.map(plain_id).duplicated(keep=False)]):
+        warn(
+            f"The IDs on line {listing(alike)} differ only in spelling, yet count as two patients."
+        )
     return ids.sort_values(key=lambda texts: texts.map(_natural))
 
 
@@ -132,7 +136,7 @@ def _scans(study: Study, folder: Path, ids: list[str]) -> tuple[dict[str, Path],
     """Each table ID's scan, and the IDs of the scans that belong to no row."""
     if not study.images:
         return {}, []
-    found = find_scans(folder, study.images.path)
+    found = find_scans(folder, study.images.path, ids)
     matches = match_ids(ids, found)
     if not matches:
         raise InputError(
@@ -147,8 +151,13 @@ def _predictor(column: Column, factor: Value | tuple[Value, ...] | None) -> pd.S
     values = column.predictor(factor)
     if suspects := column.suspected_codes():
         warn(
-            f"Predictor {column.name!r} has {listing(suspects)}, far from its other values. If "
-            "that means unknown, list it under [missing]."
+            f"Predictor {column.name!r} has {listing(suspects)}. If that means unknown, list it "
+            "under [missing]."
+        )
+    if factor is None and column.may_be_coded():
+        warn(
+            f"Predictor {column.name!r} counts as a number. If it holds codes for categories, "
+            "list it under [factors]."
         )
     return values
 

@@ -60,7 +60,7 @@ def _predictions(model: str, fits: list[Fit], fitter: Fitter) -> pd.DataFrame:
         probabilities[cohort.folds.codes == fold] = np.mean(members, axis=0)
     columns = {"model": model, "id": cohort.ids, "fold": cohort.folds, "observed": cohort.outcome}
     if np.any(cohort.weights != 1):
-        columns["weight"] = cohort.weights
+        columns["frequency"] = cohort.weights
     names = (f"p_{level}" for level in cohort.levels)
     return pd.DataFrame(columns | dict(zip(names, probabilities.T, strict=True)))
 

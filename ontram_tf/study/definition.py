@@ -26,6 +26,15 @@ class Outcome(Settings):
     cut: Value | None = None
     score_cut: Value | None = None
 
+    @field_validator("levels", mode="before")
+    @classmethod
+    def _as_in_a_table(cls, levels: Any) -> Any:
+        """true is the text True, and 2.0 the level 2."""
+        if not isinstance(levels, list | tuple):
+            return levels
+        texts = (str(level) if isinstance(level, bool) else level for level in levels)
+        return [int(v) if isinstance(v, float) and v.is_integer() else v for v in texts]
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         keys = [key(level) for level in self.levels]
@@ -93,10 +102,14 @@ class Study(Settings):
     @model_validator(mode="before")
     @classmethod
     def _all_models_by_default(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        possible = [
-            m for m in MODELS if given.get("images") or not Terms.parse(m).complex_intercept
-        ]
-        return {"models": possible, **given}
+        def is_possible(terms: Terms) -> bool:
+            needs = {"images": terms.complex_intercept, "predictors": terms.linear_shift}
+            return all(given.get(name) for name, needed in needs.items() if needed)
+
+        own = given["model"] if isinstance(given.get("model"), dict) else {}
+        models = [name for name in MODELS if is_possible(Terms.parse(name))]
+        models += [name for name in own if name not in MODELS]
+        return {"models": models or ["POLR"], **given}
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,6 +1,7 @@
 """Reading anybody's predictions: a table with `observed` and one `p_<level>` column per level."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ _ROUNDING_PER_LEVEL = 0.005
 def read_predictions(path: Path, order: Sequence[str] | None) -> tuple[pd.DataFrame, list[str]]:
     """The table in the form of predictions.csv, and its levels from lowest to highest."""
     table = read_table(path, ["observed", "model", "id"])
-    table = Table(path, table.cells.map(unguard), table.decimal)
+    table = replace(table, cells=table.cells.map(unguard))
     levels = list(order or _levels(table))
     labels = Column.read(table, "observed").indices(levels, "Each needs a column p_<level>.")
     if labels.isna().all():
@@ -30,14 +31,14 @@ def read_predictions(path: Path, order: Sequence[str] | None) -> tuple[pd.DataFr
     names = table["model"] if "model" in table else pd.Series("model", table.cells.index)
     parts = []
     for model, cells in table.cells.loc[known].groupby(names, sort=False):
-        own = Table(path, cells, table.decimal)
+        own = replace(table, cells=cells)
         ids = (
             patient_ids(own, "id") if "id" in own else "line " + cells.index.to_series().astype(str)
         )
         observed = np.array(levels)[labels[ids.index].to_numpy(int)]
         part = pd.DataFrame({"model": model, "id": ids, "observed": observed})
-        if "weight" in own:
-            part["weight"] = frequencies(Column.read(own, "weight"))
+        if "frequency" in own:
+            part["frequency"] = frequencies(Column.read(own, "frequency"))
         parts.append(part.join(_probabilities(own, levels)))
     return pd.concat(parts), levels
 

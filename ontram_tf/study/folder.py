@@ -20,7 +20,8 @@ _LIBRARIES = ("ontram-tf", "keras", "numpy", "pandas", "scikit-learn", "scipy", 
 def claim(folder: Path, description: dict[str, Any]) -> Iterator[None]:
     """Lock `folder` and describe its contents, unless they belong to something else.
 
-    A study may take over from one with the same "fingerprint", if it has all of its "fits".
+    A study may take over from one with the same "fingerprint", if each model keeps the
+    "fits" that it has finished.
     """
     folder.mkdir(parents=True, exist_ok=True)
     try:
@@ -48,7 +49,14 @@ def _check_owner(folder: Path, new: dict[str, Any]) -> None:
             )
         return
     old = read_description(folder)
-    if old["fingerprint"] != new["fingerprint"] or not set(old["fits"]) <= set(new["fits"]):
+    was_scored = (folder / "metrics.csv").exists()
+    would_lose = any(
+        fit not in new["fits"].get(model, ())
+        and (was_scored or (folder / "models" / f"{fit}.json").exists())
+        for model, fits in old["fits"].items()
+        for fit in fits
+    )
+    if old["fingerprint"] != new["fingerprint"] or would_lose:
         changed = list(_differences(old["settings"], json.loads(json.dumps(new["settings"]))))
         cause = f"other settings ({listing(changed)})" if changed else "other data"
         raise InputError(f"{folder} holds results for {cause}. Choose another --out, or delete it.")

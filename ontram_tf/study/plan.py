@@ -3,8 +3,9 @@
 import hashlib
 import json
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -81,13 +82,22 @@ class Plan:
 
 
 def plan_study(study: Study, cohort: Cohort, volumes: Volumes | None) -> Plan:
-    table_data = fingerprint(cohort)
-    image_data = digest(table_data, volumes.digests if volumes else None)
+    patients = fingerprint(cohort)
 
-    def imputer(fold: int | None) -> Fit | None:
-        if not cohort.predictors.isna().any(axis=None):
+    @cache
+    def data(predictors: tuple[str, ...], with_images: bool = False) -> str:
+        columns = [cohort.predictors[name] for name in predictors]
+        levels = [
+            column.cat.categories.tolist() for column in columns if column.dtype == "category"
+        ]
+        scans = volumes.digests if volumes and with_images else None
+        return digest(patients, [column.tolist() for column in columns], levels, scans)
+
+    def imputer(fold: int | None, needed: Iterable[str]) -> Fit | None:
+        if not cohort.predictors[list(needed)].isna().any(axis=None):
             return None
-        return Fit(IMPUTER, fold, 1, tuple(cohort.predictors), {}, study.seed, table_data)
+        everything = tuple(cohort.predictors)
+        return Fit(IMPUTER, fold, 1, everything, {}, study.seed, data(everything))
 
     def fit(model: str, fold: int | None, member: int = 1, kind: str | None = None) -> Fit:
         terms, predictors = Terms.parse(study.terms(model)), study.predictors_of(model)
@@ -98,12 +108,12 @@ def plan_study(study: Study, cohort: Cohort, volumes: Volumes | None) -> Plan:
             predictors=predictors,
             settings={} if kind else study.training_of(model).read_by(terms),
             study_seed=study.seed,
-            data=image_data if terms.complex_intercept else table_data,
-            imputer=imputer(fold) if predictors else None,
+            data=data(predictors, terms.complex_intercept),
+            imputer=imputer(fold, predictors),
             warm_start=fit(terms.warm_start, fold, member) if terms.warm_start else None,
         )
 
-    plan = Plan(imputer=imputer(None))
+    plan = Plan(imputer=imputer(None, cohort.predictors))
     for model in study.models:
         terms = Terms.parse(study.terms(model))
         members = range(1, 2 if terms.exact else study.members + 1)
@@ -117,15 +127,9 @@ def plan_study(study: Study, cohort: Cohort, volumes: Volumes | None) -> Plan:
 
 
 def fingerprint(cohort: Cohort) -> str:
-    """A hash of the table as it is fitted."""
-    factors = cohort.predictors.select_dtypes("category")
-    return digest(
-        cohort.ids,
-        cohort.levels,
-        {name: column.tolist() for name, column in cohort.predictors.items()},
-        {name: column.cat.categories.tolist() for name, column in factors.items()},
-        [each.tolist() for each in (cohort.labels, cohort.weights, cohort.folds)],
-    )
+    """A hash of what all models of a study share: patients, outcomes, weights and folds."""
+    shared = (cohort.labels, cohort.weights, cohort.folds)
+    return digest(cohort.ids, cohort.levels, [each.tolist() for each in shared])
 
 
 def digest(*parts: Any) -> str:

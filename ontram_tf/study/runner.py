@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ontram_tf.errors import InputError
+from ontram_tf.process import limit_threads
 from ontram_tf.progress import Progress
 from ontram_tf.study.fitting import Execute, Fitter, OnEpoch
 from ontram_tf.study.plan import Fit
@@ -49,6 +50,7 @@ def _executor(fitter: Fitter, resources: Resources) -> AbstractContextManager[Ex
             fitter.run(fit, on_epoch if fit.reads_images else None)
             yield fit
 
+    limit_threads(resources.threads)
     return nullcontext(execute)
 
 

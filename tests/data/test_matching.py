@@ -18,3 +18,11 @@ def test_a_pattern_finds_ids_and_takes_brackets_literally(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).touch()
     assert list(find_scans(tmp_path, "a[1]/{id}/{id}_*.nii")) == ["1", "12"]
+
+
+def test_a_wildcard_never_cuts_an_id_short(tmp_path):
+    for name in ("P_1_dwi.nii", "P_12_dwi.nii"):
+        (tmp_path / name).touch()
+    assert set(find_scans(tmp_path, "{id}_*.nii", ["P", "P_1", "P_12"])) == {"P_1", "P_12"}
+    with pytest.raises(InputError, match="separator"):
+        find_scans(tmp_path, "{id}*.nii")

@@ -26,6 +26,7 @@ def column(tmp_path, content, name, **settings):
         CLEAN.replace(",", " , "),
         CLEAN.replace(",,", ",N/A,").replace("yes\n008", "YES\n008"),
         CLEAN.replace("smoker", "Smoker"),
+        'id,größe,smoker,note\n007,1.75,yes,"two\nlines, ""quoted"""\n008,?,no,\n009,1.6,yes,\n',
         "sep=;\n" + EUROPEAN,
     ],
 )
@@ -43,6 +44,16 @@ def test_a_few_texts_among_numbers_ask_for_a_recode(tmp_path):
     with pytest.raises(InputError, match=r"(?s)'age'.*'89\+'.*line 3.*\"89\+\" = 89"):
         column(tmp_path, ages, "age").predictor()
     assert column(tmp_path, ages, "age", recode={"89+": 89}).predictor().tolist() == [70, 89, 55]
+
+
+def test_a_number_that_is_mostly_not_done_is_no_factor(tmp_path):
+    with pytest.raises(InputError, match=r"should hold numbers.*n\.d\."):
+        column(tmp_path, "id,nihss\n1,4\n2,7\n3,12\n" + "4,n.d.\n" * 5, "nihss").predictor()
+
+
+def test_a_missing_code_may_have_the_tables_decimal_mark(tmp_path):
+    glucose = column(tmp_path, "id;g\n1;5,5\n2;99,9\n", "g", missing=["99,9"])
+    assert glucose.predictor().isna().tolist() == [False, True]
 
 
 def test_none_is_a_category_and_codes_can_be_factors(tmp_path):
@@ -64,6 +75,9 @@ def test_a_code_for_unknown_is_suspected_until_declared(tmp_path):
         ("id,age,age\n1,2,3\n", "two columns called 'age'"),
         ("id,ages\n1,2\n", "Did you mean 'ages'"),
         ("id,age\n", "no rows"),
+        ('id,age,note\n1,70,"woke up\n2,60,\n3,50,\n', "stray quote"),
+        ('id\tnote\tage\n1\t"\t70\n2\t"\t60\n', "stray quote"),
+        ("id\tage\n1\t12.345\n2\t950\n", "may group thousands"),
         (b"PK\3\4\0\0\xff\xfe\x81\0", "not a text table"),
     ],
 )

@@ -89,3 +89,12 @@ def test_a_redundant_column_is_named(extra, message, patients):
     table, _ = patients
     with pytest.raises(InputError, match=message):
         ONTRAM().fit(table[["age", "sex"]].assign(**extra), table["grade"])
+
+
+@pytest.mark.filterwarnings("ignore::ontram_tf.OntramWarning")
+def test_too_few_patients_end_in_separation_not_in_a_crash():
+    rng, separated = np.random.default_rng(0), 0
+    for _ in range(300):
+        x, y = 1.0 * (rng.random((14, 12)) < 0.3), rng.integers(7, size=14)
+        separated += ONTRAM(aliased="drop").fit(x, y).table_fit_.separated.any()
+    assert separated > 250

@@ -9,7 +9,7 @@ import time
 import pytest
 from filelock import FileLock
 
-from ontram_tf import InputError, workflow
+from ontram_tf import FitError, InputError, workflow
 
 pytestmark = pytest.mark.usefixtures("without_report")
 
@@ -29,6 +29,27 @@ def test_a_finished_fit_is_never_redone(make_study, tmp_path):
     assert fits(out) == first
     workflow.run(make_study(models=["POLR", "SI-LSx"], members=2), out)
     assert first.items() < fits(out).items()
+
+
+def test_a_model_with_a_new_predictor_can_be_added_but_not_dropped(make_study, tmp_path):
+    workflow.run(make_study(predictors=["age"]), out := tmp_path / "out")
+    first, own = fits(out), {"Both": {"terms": "POLR", "predictors": ["age", "sex"]}}
+    workflow.run(make_study(predictors=["age"], models=["POLR", "Both"], model=own), out)
+    assert first.items() < fits(out).items()
+    with pytest.raises(InputError, match="'models'"):
+        workflow.run(make_study(predictors=["age"]), out)
+
+
+def test_after_a_divergence_the_remedy_keeps_the_other_fits(make_study, patients, tmp_path):
+    def study(rate):
+        training = {"epochs": 2, "batch_size": 10, "learning_rate": rate}
+        return make_study(*patients, models=["POLR", "CIb"], training=training)
+
+    with pytest.raises(FitError, match=r"CIb, fold 1, member 1: .*diverged"):
+        workflow.run(study(1e6), out := tmp_path / "out")
+    first = fits(out)
+    workflow.run(study(1e-3), out)
+    assert first and first.items() < fits(out).items()
 
 
 @pytest.mark.parametrize(

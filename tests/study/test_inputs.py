@@ -21,7 +21,7 @@ GRADE = {"column": "grade", "levels": [0, 1, 2]}
         ({"missing": {"ages": [999]}}, "no column 'ages'"),
         ({"outcome": GRADE | {"levels": [0, 1]}}, "'grade' has '2'.*`missing`"),
         ({"outcome": GRADE | {"cut": 2}}, "cut 2 must be one of"),
-        ({"folds": 2}, "folds"),
+        ({"folds": 2}, "folds: Input should be greater than or equal to 3"),
         ({"folds": 40}, "too few"),
         ({"weights": "sex", "predictors": ["age"]}, "'sex' should hold numbers"),
         ({"images": {"path": "{id}.nii"}}, "No scan matches"),
@@ -43,6 +43,7 @@ def test_a_bad_study_file_is_refused_before_anything_is_written(changes, message
         ({"age": 70}, "'age' is constant"),
         ({"age": np.nan}, "'age' is empty"),
         ({"age": lambda t: 1 * (t["sex"] == "M")}, r"'sex\[M\]' is determined by 'age'"),
+        ({"sex": lambda t: t["age"].mask(t.index < 2)}, "'sex' is determined by 'age'"),
         ({"grade": 1}, "single value"),
     ],
 )
