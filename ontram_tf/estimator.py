@@ -119,8 +119,10 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
             held_out = inputs.check_validation(validation, n)
         elif warm_start is not None:
             held_out = warm_start.validation_
+        elif terms.complex_intercept:
+            held_out = stratified_folds(labels, 5, rng) == 0
         else:
-            held_out = (stratified_folds(labels, 5, rng) == 0) & terms.complex_intercept
+            held_out = np.zeros(n, dtype=bool)
         self.validation_ = held_out
         self.classes_ = np.array(levels)
 

@@ -12,6 +12,8 @@ from ontram_tf.stats.exact import LinearFit
 
 Z_95 = float(ndtri(0.975))
 _SEPARATED = "no finite estimate: separation"
+_NOBODY = "no finite estimate: nobody beyond it"
+_ALIASED = "not estimable"
 
 
 def cutpoint_names(levels: Sequence[object]) -> list[str]:
@@ -33,48 +35,42 @@ def linear_table(
     # is truly unbounded in the original units keeps a huge error.
     unbounded = fit.separated.copy()
     unbounded[:q] = fit.separated.any() & (error[:q] > 100)
-    rows = pd.DataFrame({"estimate": estimate, "std_error": error, "method": method})
-    rows.loc[unbounded, "estimate"] = np.copysign(np.inf, estimate[unbounded])
-    rows.loc[unbounded, ["std_error", "method"]] = np.nan, _SEPARATED
+    estimate[unbounded], error[unbounded] = np.copysign(np.inf, estimate[unbounded]), np.nan
 
+    # Each row of the table is one of the fitted parameters, or one of three that follow them.
+    nobody_below, nobody_above, aliased = len(estimate) + np.arange(3)
+    estimate, error = np.append(estimate, [-np.inf, np.inf, np.nan]), np.append(error, [np.nan] * 3)
+    methods = np.append(np.where(unbounded, _SEPARATED, method), [_NOBODY, _NOBODY, _ALIASED])
     # A level that nobody has takes no room: the cutpoints on either side of it coincide.
-    beyond = {"estimate": [-np.inf, np.inf], "method": "no finite estimate: nobody beyond it"}
-    ladder = pd.concat([rows[:q], pd.DataFrame(beyond)], ignore_index=True)
-    seen_up_to = np.cumsum(fit.counts > 0)[:-1]
-    cutpoints = ladder.iloc[np.array([q, *range(q), q + 1])[seen_up_to]]
-    cutpoints = cutpoints.assign(term=cutpoint_names(levels))
-    return _complete(pd.concat([cutpoints, _by_term(rows[q:], design)]), len(levels) - 1)
+    cutpoints = np.array([nobody_below, *range(q), nobody_above])[np.cumsum(fit.counts > 0)[:-1]]
+    effects = np.where(design.estimable, q + np.cumsum(design.estimable) - 1, aliased)
+    rows, terms = np.append(cutpoints, effects), cutpoint_names(levels) + design.terms
+    return _table(terms, estimate[rows], error[rows], methods[rows], len(cutpoints))
 
 
 def effect_rows(estimates: pd.Series, method: str) -> pd.DataFrame:
     """Log odds ratios by term, with no interval."""
-    rows = estimates.rename_axis("term").reset_index(name="estimate")
-    rows["method"] = np.select(
-        [np.isnan(rows["estimate"]), np.isinf(rows["estimate"])],
-        ["not estimable", _SEPARATED],
-        method,
-    )
-    return _complete(rows.assign(std_error=np.nan), n_cutpoints=0)
+    values = estimates.to_numpy(float)
+    methods = np.select([np.isnan(values), np.isinf(values)], [_ALIASED, _SEPARATED], method)
+    return _table(list(estimates.index), values, values * np.nan, methods, n_cutpoints=0)
 
 
-def _by_term(rows: pd.DataFrame, design: Design) -> pd.DataFrame:
-    terms = pd.Index(design.terms, name="term", dtype=str)
-    rows = rows.set_axis(terms[design.estimable]).reindex(terms).reset_index()
-    return rows.fillna({"method": "not estimable"})
-
-
-def _complete(rows: pd.DataFrame, n_cutpoints: int) -> pd.DataFrame:
-    rows = rows.reset_index(drop=True)
-    estimate, error = rows["estimate"], rows["std_error"]
+def _table(
+    terms: list[str], estimate: np.ndarray, error: np.ndarray, methods: np.ndarray, n_cutpoints: int
+) -> pd.DataFrame:
     low, high = estimate - Z_95 * error, estimate + Z_95 * error
-    is_effect = rows.index >= n_cutpoints
+    effects_only = np.where(np.arange(len(terms)) < n_cutpoints, np.nan, 1)
     with np.errstate(over="ignore"):
-        return rows[["term", "estimate", "std_error"]].assign(
-            ci_low=low,
-            ci_high=high,
-            odds_ratio=np.exp(estimate.where(is_effect)),
-            odds_ratio_low=np.exp(low.where(is_effect)),
-            odds_ratio_high=np.exp(high.where(is_effect)),
-            p_value=2 * ndtr(-np.abs(estimate / error).where(is_effect)),
-            method=rows["method"],
-        )
+        columns = {
+            "term": pd.array(terms, "str"),
+            "estimate": estimate,
+            "std_error": error,
+            "ci_low": low,
+            "ci_high": high,
+            "odds_ratio": np.exp(estimate) * effects_only,
+            "odds_ratio_low": np.exp(low) * effects_only,
+            "odds_ratio_high": np.exp(high) * effects_only,
+            "p_value": 2 * ndtr(-np.abs(estimate / error)) * effects_only,
+            "method": methods,
+        }
+    return pd.DataFrame(columns)

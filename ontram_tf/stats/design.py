@@ -24,12 +24,13 @@ class Design:
     def learn(cls, frame: pd.DataFrame, weights: np.ndarray) -> "Design":
         columns = {str(name): _levels(column) for name, column in frame.items()}
         design = cls(columns, np.empty(0), np.empty(0), {})
-        x, weights = design.coded(frame)[weights > 0], weights[weights > 0]
+        x, weights = design.coded(frame).T.compress(weights > 0, axis=1).T, weights[weights > 0]
         means = weights @ x / weights.sum()
-        scales = np.sqrt(weights @ (x - means) ** 2 / weights.sum())
+        centred = x - means
+        scales = np.sqrt(weights @ centred**2 / weights.sum())
         varies = np.ptp(x, axis=0) > 0
         scales[~varies] = 1
-        aliased = _aliased((x - means) / scales * varies, design.terms)
+        aliased = _aliased(centred * (varies / scales), design.terms)
         aliased |= {name: CONSTANT for name, levels in columns.items() if _single(levels)}
         return replace(design, means=means, scales=scales, aliased=aliased)
 
@@ -78,8 +79,8 @@ def _levels(column: pd.Series) -> list[str] | None:
         return [str(level) for level in column.cat.categories]
     if is_numeric_dtype(column.infer_objects()):
         return None
-    values = pd.Series(column.unique()).dropna().astype(str)
-    words = values[pd.to_numeric(values, errors="coerce").isna()]
+    values = np.array([str(value) for value in column.factorize()[1]], dtype=object)
+    words = values[pd.isna(pd.to_numeric(values, errors="coerce"))]
     if len(words) < len(values) / 2:
         raise InputError(
             f"Predictor {column.name!r} holds numbers as text"

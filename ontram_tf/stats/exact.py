@@ -43,13 +43,12 @@ class Problem:
     ) -> None:
         self.counts = np.bincount(labels, weights, minlength=n_classes)
         present = weights > 0
-        self.x, self.weights = x[present], weights[present]
+        self.x, self.weights = x.T.compress(present, axis=1).T, weights[present]
         self.labels = (np.cumsum(self.counts > 0) - 1)[labels[present]]
         self.n_cutpoints = int(np.count_nonzero(self.counts)) - 1
-        # How each patient's upper and lower bound change with the parameters.
-        level = np.arange(self.n_cutpoints + 1)[:, None] == self.labels
-        self._upper = np.vstack([level[:-1], -self.x.T])
-        self._lower = np.vstack([level[1:], -self.x.T])
+        # Which cutpoint is each patient's upper bound, and which the lower: (cutpoints, n).
+        level = (np.arange(self.n_cutpoints + 1)[:, None] == self.labels).astype(float)
+        self._upper, self._lower = level[:-1], level[1:]
 
     def maximise(self) -> LinearFit:
         start = cutpoints_of(self.counts[self.counts > 0])
@@ -74,7 +73,9 @@ class Problem:
         flat = abs(step @ gradient) < 1e-8 * self.weights.sum()
         reach = np.concatenate([np.ones(self.n_cutpoints), np.ptp(self.x, axis=0)])
         cutpoints, beta = np.split(theta, [self.n_cutpoints])
-        separated = flat & (np.abs(step) * reach > 0.1)
+        # Further out still, even the step is lost to rounding, and no information is left.
+        is_lost = np.diag(covariance) * self.weights.sum() > 1e12
+        separated = flat & ((np.abs(step) * reach > 0.1) | is_lost)
         value = self._log_likelihood(theta)
         return LinearFit(self.counts, cutpoints, beta, covariance, value, separated)
 
@@ -91,14 +92,19 @@ class Problem:
     def _derivatives(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         lower, upper = self._bounds(theta)
         above, below = expit(-upper), expit(lower)
+        w, x = self.weights, self.x
+        # The factor 1 - exp(lower - upper) of the likelihood is the same for a whole level.
         with np.errstate(over="ignore"):
-            narrow = 1 / np.expm1(upper - lower)
-        w, width = self.weights, self._upper - self._lower
-        gradient = self._upper @ (w * (above + narrow)) - self._lower @ (w * (below + narrow))
-        information = (
-            (self._upper * (w * above * (1 - above))) @ self._upper.T
-            + (self._lower * (w * below * (1 - below))) @ self._lower.T
-            + (width * (w * narrow * (1 + narrow))) @ width.T
-        )
+            narrow = 1 / np.expm1(np.diff(with_open_ends(theta[: self.n_cutpoints])))
+        width = -np.diff(np.eye(self.n_cutpoints + 1), axis=0)
+        of_width = width * self.counts[self.counts > 0] * narrow
+        of_cutpoints = self._upper @ (w * above) - self._lower @ (w * below) + of_width.sum(axis=1)
+        gradient = np.concatenate([of_cutpoints, (w * (below - above)) @ x])
+
+        at_upper, at_lower = w * above * (1 - above), w * below * (1 - below)
+        at_cutpoint = self._upper * at_upper + self._lower * at_lower
+        among_cutpoints = np.diag(at_cutpoint.sum(axis=1)) + (of_width * (1 + narrow)) @ width.T
+        across, among_slopes = -at_cutpoint @ x, (x.T * (at_upper + at_lower)) @ x
+        information = np.block([[among_cutpoints, across], [across.T, among_slopes]])
         # Under separation the information vanishes. A ridge of rounding size keeps it invertible.
         return gradient, information + 1e-14 * w.sum() * np.eye(len(theta))

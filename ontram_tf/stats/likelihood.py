@@ -1,7 +1,6 @@
 """Class probabilities under P(Y <= k) = F(h_k) with logistic F, in float64 and log space."""
 
 import numpy as np
-from scipy.special import log_expit
 
 
 def with_open_ends(h: np.ndarray) -> np.ndarray:
@@ -13,7 +12,12 @@ def with_open_ends(h: np.ndarray) -> np.ndarray:
 def log_probability(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
     """log(F(upper) - F(lower)), without the cancellation of that difference in the tails."""
     with np.errstate(divide="ignore"):
-        return log_expit(upper) + log_expit(-lower) + np.log(-np.expm1(lower - upper))
+        return _log_cdf(upper) + _log_cdf(-lower) + np.log(-np.expm1(lower - upper))
+
+
+def _log_cdf(h: np.ndarray) -> np.ndarray:
+    # NumPy's vectorised functions make this several times as fast as SciPy's log_expit.
+    return np.minimum(h, 0) - np.log1p(np.exp(-np.abs(h)))
 
 
 def probabilities(h: np.ndarray) -> np.ndarray:

@@ -65,12 +65,13 @@ def test_frequency_weights_equal_repeated_rows(patients):
     pd.testing.assert_frame_equal(weighted.summary(), expanded.summary())
 
 
-@pytest.mark.parametrize("model", ["POLR", "SI-LSx"])
-def test_separation_is_named_and_gets_no_interval(model, patients):
+@pytest.mark.parametrize(("model", "seed"), [("POLR", 0), *(("SI-LSx", seed) for seed in range(8))])
+def test_separation_is_named_and_gets_no_interval(model, seed, patients):
     table, _ = patients
     x = table[["age"]].assign(coma=table.index.isin(table.query("grade == 2").index[:3]))
     with pytest.warns(OntramWarning, match="Separation: 'coma'"):
-        summary = ONTRAM(model, random_state=0).fit(x, table["grade"]).summary().set_index("term")
+        summary = ONTRAM(model, random_state=seed).fit(x, table["grade"]).summary()
+    summary = summary.set_index("term")
     assert summary["estimate"]["coma"] == np.inf
     assert summary.loc["coma", ["std_error", "ci_low", "p_value"]].isna().all()
     assert summary.drop("coma")["std_error"].between(0, 5).all()
