@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -21,6 +21,9 @@ StudyFile = Annotated[Path, Argument(metavar="STUDY.toml", help="The study file.
 Workers = Annotated[int | None, Option(min=1, help="Run fits on this many local processes.")]
 Scheduler = Annotated[str | None, Option(help="Run fits on the Dask cluster at this address.")]
 Threads = Annotated[int | None, Option(min=1, help="Threads per fit; by default, all cores.")]
+Sheet = Annotated[str | None, Option(help="A workbook's sheet, where several could be meant.")]
+Encoding = Annotated[str | None, Option(help="If not UTF-8, UTF-16 or Windows-1252.")]
+Decimal = Annotated[Literal[".", ","] | None, Option(help="Where the table does not show it.")]
 
 
 def new_app() -> typer.Typer:
@@ -46,6 +49,29 @@ def demo(out: Annotated[Path, Option(help="Where to write.")] = Path("ontram-dem
 
 
 @app.command()
+def init(
+    table: Annotated[Path, Argument(help="CSV, Excel, Parquet, SPSS or Stata.")],
+    images: Annotated[
+        str | None, Option(help="A pattern such as 'scans/{id}', or its folder.")
+    ] = None,
+    outcome: Annotated[
+        str | None, Option(help="The outcome's column. By default, the mRS.")
+    ] = None,
+    out: Annotated[Path | None, Option(help="By default, study.toml beside the table.")] = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+) -> None:
+    """Write a commented study file from a table's columns."""
+    from ontram_tf import workflow
+
+    written = workflow.init(
+        table, out, outcome=outcome, images=images, sheet=sheet, encoding=encoding, decimal=decimal
+    )
+    print(f"Wrote {written.file}. Check in it:", *written.warnings, sep="\n- ")
+
+
+@app.command()
 def prepare(study: StudyFile) -> None:
     """Check the inputs, and build the volume store and a quality sheet."""
     from ontram_tf import workflow
@@ -66,18 +92,44 @@ def run(
 
 
 @app.command()
+def predict(
+    results: Annotated[
+        Path, Argument(metavar="DIR", help="The result folder of a finished study.")
+    ],
+    table: Annotated[Path, Option(help="The new patients, with the study's columns.")],
+    out: Annotated[Path, Option(help="The CSV file to write.")],
+    images: Annotated[list[str] | None, Option(help="A pattern such as 'new/{id}'.")] = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+) -> None:
+    """Predict new patients with a finished study's models."""
+    from ontram_tf import workflow
+
+    written = workflow.predict(
+        results, table, out, images=images or (), sheet=sheet, encoding=encoding, decimal=decimal
+    )
+    show_warnings(written.warnings)
+    print(f"Predictions: {written.file}")
+
+
+@app.command()
 def evaluate(
     file: Annotated[Path, Argument(help="A table with `observed` and p_<level> columns.")],
     out: Annotated[Path, Option(help="Where to write.")],
     levels: Annotated[str | None, Option(help="Lowest first, with commas.")] = None,
     cut: Annotated[str | None, Option(help="Levels above this one are positive.")] = None,
     synthetic: Annotated[bool, Option("--synthetic", help="Label the data synthetic.")] = False,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
 ) -> None:
     """Score any table of predictions, and draw its figures."""
     from ontram_tf import workflow
 
     order = [level.strip() for level in levels.split(",")] if levels else None
-    show(workflow.evaluate(file, out, levels=order, cut=cut, synthetic=synthetic))
+    reading = {"sheet": sheet, "encoding": encoding, "decimal": decimal}
+    show(workflow.evaluate(file, out, levels=order, cut=cut, synthetic=synthetic, **reading))
 
 
 def experiment(
@@ -131,17 +183,20 @@ def _run(study: Path, out: Path | None, **options: Any) -> None:
 
 
 def _show_prepared(prepared: "Prepared") -> None:
-    _show_warnings(prepared.warnings)
+    show_warnings(prepared.warnings)
     print(f"{len(prepared.cohort.ids)} patients are ready.")
     for reason, count in prepared.cohort.exclusions["reason"].value_counts().items():
         print(f"{count} left out: {reason}")
     if prepared.quality_sheet:
         print(f"Quality sheet: {prepared.quality_sheet}")
+    if prepared.external:
+        print("External cohort:")
+        _show_prepared(prepared.external)
 
 
 def show(finished: "Finished") -> None:
     description = finished.description
-    _show_warnings(description["warnings"])
+    show_warnings(description["warnings"])
     scores = finished.metrics.pivot_table("value", "model", "metric", sort=False)
     levels = description["levels"]
     print(
@@ -152,7 +207,7 @@ def show(finished: "Finished") -> None:
     print(f"Report: {finished.report}")
 
 
-def _show_warnings(warnings: list[str]) -> None:
+def show_warnings(warnings: list[str]) -> None:
     for warning in warnings:
         _warn_once(warning)
 

@@ -12,7 +12,7 @@ from ontram_tf.files import atomic
 _FORMULA = r"(?=[-+=@\t\r])(?![-+]?[\d.]+(e[-+]?\d+)?$)"
 _TEXT_COLUMNS = (
     *("model", "against", "fold", "id", "observed", "reason"),
-    *("term", "predictor", "level", "group", "metric", "cut", "method", "start"),
+    *("term", "predictor", "level", "group", "metric", "cut", "method", "start", "flag"),
 )
 
 
@@ -26,13 +26,17 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 
 def read_csv(path: Path) -> pd.DataFrame:
     """A file from `write_csv`, with names, IDs and levels as text and the rest as numbers."""
-    table = pd.read_csv(path, dtype=str, keep_default_na=False).map(unguard)
+    table = read_text_cells(path)
     numeric = table.columns.difference(_TEXT_COLUMNS)
     return table.assign(**table[numeric].replace("", None).astype(float))
 
 
+def read_text_cells(path: Path) -> pd.DataFrame:
+    return pd.read_csv(path, dtype=str, keep_default_na=False).map(unguard)
+
+
 def unguard(cell: str) -> str:
-    return re.sub(f"^'{_FORMULA}", "", cell)
+    return re.sub(f"^'{_FORMULA}", "", cell) if cell.startswith("'") else cell
 
 
 def _guard(cell: Any) -> Any:

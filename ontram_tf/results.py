@@ -14,6 +14,7 @@ from ontram_tf.files import check_format, write_text
 FORMAT = 1
 DESCRIPTION = "study.json"
 REPORT = "report.html"
+EXTERNAL = "external"  # the result folder of an external cohort, inside the study's
 TABLES = (
     "analysis_table",
     "coefficients",
@@ -23,12 +24,13 @@ TABLES = (
     "exclusions",
     "folds",
     "history",
+    "left_out",
     "members",
     "metrics",
     "polr_comparison",
     "predictions",
 )
-OWN_NAMES = (*(f"{name}.csv" for name in TABLES), REPORT, "figures", "models")
+OWN_NAMES = (*(f"{name}.csv" for name in TABLES), REPORT, EXTERNAL, "figures", "models")
 
 
 def write_tables(folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:

@@ -20,7 +20,7 @@ from ontram_tf.errors import InputError, suggestion
 from ontram_tf.stats.terms import Terms
 
 Triple = tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]
-_TYPE_NAME = re.compile(r"(constrained-)?(int|float|str)|Augmentation|[\w-]+\[.*\]")
+_TYPE_NAME = re.compile(r"(constrained-)?(int|float|str)|Augmentation|Range|[\w-]+\[.*\]")
 
 
 class Settings(BaseModel):
@@ -82,7 +82,7 @@ class Stage(Settings):
 class Training(Settings):
     """How a model is trained. SI-LSx reads only `stages`, and POLR nothing."""
 
-    network: Literal["thesis"] = "thesis"
+    network: Literal["thesis", "slice"] = "thesis"
     epochs: PositiveInt = 60
     patience: PositiveInt = 10
     batch_size: Annotated[int, Field(ge=2)] = 32
@@ -103,3 +103,15 @@ class Training(Settings):
     def augmentation_ranges(self) -> Augmentation | None:
         named = self.augmentation
         return AUGMENTATIONS[named] if isinstance(named, str) else named
+
+
+def overlaid(base: Any, *changes: Any) -> Any:
+    """Settings with each of `changes` laid over them in turn. A change to None removes the key."""
+    for change in changes:
+        if not isinstance(change, Mapping):
+            base = change
+            continue
+        old = base if isinstance(base, dict) else {}
+        merged = old | {name: overlaid(old.get(name), value) for name, value in change.items()}
+        base = {name: value for name, value in merged.items() if value is not None}
+    return base

@@ -112,7 +112,9 @@ def make_study(tmp_path, patients):
 @pytest.fixture
 def without_report(monkeypatch):
     """Drawing is most of a tiny study's time."""
-    monkeypatch.setattr("ontram_tf.workflow.write_report", lambda folder: folder / "report.html")
+    monkeypatch.setattr(
+        "ontram_tf.workflow.studies.write_report", lambda folder: folder / "report.html"
+    )
 
 
 @pytest.fixture(scope="session")

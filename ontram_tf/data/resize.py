@@ -1,17 +1,26 @@
 """Volumes onto the network's grid."""
 
+import nibabel as nib
 import numpy as np
+from nibabel.affines import apply_affine, from_matvec, voxel_sizes
+from scipy.ndimage import affine_transform
+
+Span = tuple[float, float]  # along an axis, where voxel i covers i to i + 1
 
 
-def resize(volume: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Resample to `shape` over the same field of view. A constant stays that constant.
+def resize(
+    volume: np.ndarray, shape: tuple[int, ...], spans: list[Span] | None = None
+) -> np.ndarray:
+    """Resample `spans` of the volume, by default all of it, to `shape`. Beyond it lies 0.
 
     An axis is interpolated linearly, as in the thesis. One that shrinks to half or less is
     averaged instead, since sampling at points would miss small lesions.
     """
     result = np.asarray(volume, dtype="float32")
-    for size, wanted in zip(volume.shape, shape, strict=True):
-        weights = _averaging(size, wanted) if size >= 2 * wanted else _linear(size, wanted)
+    spans = spans or [(0, size) for size in volume.shape]
+    for size, wanted, (start, end) in zip(volume.shape, shape, spans, strict=True):
+        edges = np.linspace(start, end, wanted + 1)
+        weights = _averaging(size, edges) if end - start >= 2 * wanted else _linear(size, edges)
         # Each pass moves the finished axis to the back, so three restore the order.
         result = np.tensordot(result, weights.astype("float32"), axes=(0, 1))
     return result
@@ -23,12 +32,42 @@ def standardise(volume: np.ndarray) -> np.ndarray:
     return ((volume - mean) / deviation).astype("float32")
 
 
-def _linear(size: int, wanted: int) -> np.ndarray:
-    centres = np.clip((np.arange(wanted) + 0.5) * size / wanted - 0.5, 0, size - 1)
-    return np.maximum(0, 1 - np.abs(centres[:, None] - np.arange(size)))
+def field_of_view(image: nib.Nifti1Image) -> tuple[float, ...]:
+    """Millimetres along each axis, rounded so that scans of one protocol agree."""
+    return tuple(float(f"{size:.3g}") for size in voxel_sizes(image.affine) * image.shape)
 
 
-def _averaging(size: int, wanted: int) -> np.ndarray:
-    edges = np.linspace(0, size, wanted + 1)
+def box_around(image: nib.Nifti1Image, millimetres: tuple[float, ...]) -> np.ndarray:
+    """The affine from the unit cube to a box of this size, with the image's centre and axes."""
+    edges = image.affine[:3, :3] * image.shape * np.divide(millimetres, field_of_view(image))
+    centre = apply_affine(image.affine, (np.array(image.shape) - 1) / 2)
+    return from_matvec(edges, centre - edges.sum(axis=1) / 2)
+
+
+def resample(
+    volume: np.ndarray, affine: np.ndarray, box: np.ndarray, shape: tuple[int, ...]
+) -> np.ndarray:
+    """What lies in `box` of a volume with this `affine`, on a grid of `shape`."""
+    to_voxels = np.linalg.inv(affine) @ box
+    edges, corner = to_voxels[:3, :3], to_voxels[:3, 3]
+    if np.abs(edges - np.diag(np.abs(np.diag(edges)))).max() < 0.01:
+        ends = np.round([corner + 0.5, corner + 0.5 + np.diag(edges)], 4)
+        return resize(volume, shape, list(zip(*ends, strict=True)))
+    # A tilted volume is first turned at its own resolution, so that nothing small is lost.
+    fine = np.clip(np.ceil(np.linalg.norm(edges, axis=0)), shape, 512).astype(int)
+    steps = edges / fine
+    first = corner + steps.sum(axis=1) / 2
+    return resize(
+        affine_transform(volume, steps, first, fine, order=1, mode="grid-constant"), shape
+    )
+
+
+def _linear(size: int, edges: np.ndarray) -> np.ndarray:
+    centres = (edges[:-1] + edges[1:])[:, None] / 2
+    weights = np.maximum(0, 1 - np.abs(np.clip(centres - 0.5, 0, size - 1) - np.arange(size)))
+    return weights * np.diff(edges.clip(0, size))[:, None] / np.diff(edges)[:, None]
+
+
+def _averaging(size: int, edges: np.ndarray) -> np.ndarray:
     covered = np.clip(edges[:, None] - np.arange(size), 0, 1)
-    return np.diff(covered, axis=0) * wanted / size
+    return np.diff(covered, axis=0) * (len(edges) - 1) / (edges[-1] - edges[0])

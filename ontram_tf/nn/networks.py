@@ -36,16 +36,43 @@ def _seeds(seed: int | None) -> Seeds:
 
 def _thesis(x: Tensor, seeds: Seeds) -> Tensor:
     for number, filters in enumerate((32, 32, 64, 64, 128), start=1):
-        # On a grid too small for five halvings, an axis stops shrinking at one voxel.
-        pool = np.minimum((2, 2, 1) if number == 1 else (2, 2, 2), x.shape[1:-1])
-        x = ConvBlock(filters, tuple(pool.tolist()), next(seeds), name=f"block{number}")(x)
+        pool = _pool(x, 2, 2, 1 if number == 1 else 2)
+        x = ConvBlock(filters, pool, next(seeds), name=f"block{number}")(x)
+    return _dense(x, (128, 128), seeds)
+
+
+def _slice(x: Tensor, seeds: Seeds) -> Tensor:
+    """The 2D network of Herzog et al. (2020), for volumes of one slice."""
+    width, height, depth, channels = x.shape[1:]
+    if depth != 1:
+        raise InputError(f"The network 'slice' takes one slice. Received: shape={x.shape[1:]}")
+    x = keras.layers.Reshape((width, height, channels), name="plane")(x)
+    blocks = zip((2, 2, 3, 3, 3, 3), (32, 64, 128, 256, 512, 512), strict=True)
+    for number, (convolutions, filters) in enumerate(blocks, start=1):
+        for name in (f"block{number}_{i + 1}" for i in range(convolutions)):
+            options = {"kernel_initializer": keras.initializers.HeNormal(next(seeds)), "name": name}
+            x = keras.layers.Conv2D(filters, 3, padding="same", activation="relu", **options)(x)
+            x = BatchNorm(name=f"{name}_norm")(x)
+        x = keras.layers.MaxPooling2D(_pool(x, 2, 2), name=f"block{number}_pool")(x)
+        x = keras.layers.Dropout(0.3, seed=next(seeds), name=f"block{number}_dropout")(x)
+    return _dense(x, (400, 100), seeds)
+
+
+def _pool(x: Tensor, *sizes: int) -> tuple[int, ...]:
+    """On a grid too small for every halving, an axis stops shrinking at one voxel."""
+    return tuple(map(min, sizes, x.shape[1:-1]))
+
+
+def _dense(x: Tensor, widths: tuple[int, ...], seeds: Seeds) -> Tensor:
     x = keras.layers.Flatten(name="flatten")(x)
-    for number in (1, 2):
+    for number, units in enumerate(widths, start=1):
         he_normal = keras.initializers.HeNormal(next(seeds))
-        x = keras.layers.Dense(128, "relu", kernel_initializer=he_normal, name=f"dense{number}")(x)
+        x = keras.layers.Dense(units, "relu", kernel_initializer=he_normal, name=f"dense{number}")(
+            x
+        )
         x = BatchNorm(name=f"norm{number}")(x)
         x = keras.layers.Dropout(0.3, seed=next(seeds), name=f"dropout{number}")(x)
     return x
 
 
-_NETWORKS: dict[str, Callable[[Tensor, Seeds], Tensor]] = {"thesis": _thesis}
+_NETWORKS: dict[str, Callable[[Tensor, Seeds], Tensor]] = {"thesis": _thesis, "slice": _slice}

@@ -11,12 +11,13 @@ from keras import KerasTensor as Tensor
 from keras import ops
 
 Shape = tuple[int, ...]
+_WIDEST = 80.0  # Beyond it, float32 would overflow, and a probability be infinity minus infinity.
 
 
 def ordered(gamma: Tensor) -> Tensor:
     """Cutpoints from free values: the first as it is, each later one exp(gamma) above the last."""
-    steps = ops.concatenate([gamma[..., :1], ops.exp(gamma[..., 1:])], axis=-1)
-    return ops.cumsum(steps, axis=-1)
+    widths = ops.exp(ops.minimum(gamma[..., 1:], _WIDEST))
+    return ops.cumsum(ops.concatenate([gamma[..., :1], widths], axis=-1), axis=-1)
 
 
 def unordered(cutpoints: np.ndarray) -> np.ndarray:

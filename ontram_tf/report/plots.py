@@ -26,6 +26,8 @@ def plot_predictor(ax: Axes, rows: pd.DataFrame, sides: Mapping[str, str]) -> No
     left = np.zeros(rows["level"].nunique())
     for position, (side, colour) in enumerate(SIDE_COLOURS.items()):
         own = rows[rows["group"] == side]
+        if own.empty:  # Too few patients to show.
+            continue
         if rows["level"].iloc[0]:
             ax.barh(range(len(own)), own["n"], left=left, color=colour, tick_label=own["level"])
             left = left + own["n"].to_numpy()

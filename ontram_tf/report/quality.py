@@ -1,38 +1,79 @@
-"""The quality sheet: three views of every volume as the network will see it."""
+"""The quality sheet: three views of every volume as the network will see it, outliers first."""
 
-import io
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
-from ontram_tf.report.html import write_page
+from ontram_tf.data.store import Stored, Volumes
+from ontram_tf.report.html import thumbnail, write_page
 
-
-def write_quality_sheet(path: Path, ids: Sequence[str], volumes: Any, modality: str) -> Path:
-    """`volumes` is a `Volumes`, in RAS order."""
-    first_with: dict[str, str] = {}
-    patients = []
-    for position, patient in enumerate(ids):
-        volume = volumes[position]
-        twin = first_with.setdefault(volumes.digests[position], patient)
-        remark = "empty" if not volume.any() else f"same as {twin}" if twin != patient else ""
-        patients.append({"id": patient, "views": _views(volume, modality), "remark": remark})
-    patients.sort(key=lambda patient: not patient["remark"])
-    return write_page(path, "quality.html", patients=patients, modality=modality, grid=volumes.grid)
+_UNUSUAL_RATIO = {"field_of_view": 1.25, "voxel_size": 1.5}
+_ALL_ON_GRID = 0.95
 
 
-def _views(volume: np.ndarray, modality: str) -> list[bytes]:
-    """Axial, coronal and sagittal PNGs: middle slices, or for a mask its projections."""
-    low, high = (0, 1) if modality == "mask" else (volume.min(), volume.max())
-    pngs = []
-    for axis in (2, 1, 0):
-        plane = (
-            volume.max(axis) if modality == "mask" else volume.take(volume.shape[axis] // 2, axis)
+def write_quality_sheet(path: Path, modalities: Sequence[str], stored: Stored) -> None:
+    volumes, remarks = stored.volumes, _remarks(stored, modalities[0])
+    patients: list[dict[str, Any]] = []
+    for position, (patient, facts) in enumerate(stored.facts.items()):
+        channels = np.moveaxis(_with_channels(volumes[position]), -1, 0)
+        field = stored.field_of_view or facts.field_of_view
+        views = [_views(*each, field) for each in zip(channels, modalities, strict=True)]
+        patients.append(
+            {"id": patient, "facts": facts, "views": views, "remarks": remarks[patient]}
         )
-        grey = (255 * (plane.T[::-1] - low) / (high - low)).astype("uint8")
-        Image.fromarray(grey).save(png := io.BytesIO(), "png")
-        pngs.append(png.getvalue())
-    return pngs
+    patients.sort(key=lambda patient: -len(patient["remarks"]))
+    write_page(path, "quality.html", patients=patients, stored=stored, modalities=modalities)
+
+
+def _remarks(stored: Stored, modality: str) -> dict[str, list[str]]:
+    remarks, ids = defaultdict(list), np.array(list(stored.facts))
+    for first, *twins in stored.owners().values():
+        for twin in twins:
+            remarks[twin].append(f"same as {first}")
+    for name, ratio in _UNUSUAL_RATIO.items() if len(ids) else ():
+        sizes = np.log([getattr(facts, name) for facts in stored.facts.values()])
+        for patient in ids[np.abs(sizes - np.median(sizes, axis=0)).max(axis=1) > np.log(ratio)]:
+            remarks[patient].append(f"unusual {name.replace('_', ' ')}")
+    for patient in (
+        ids[_unlike_the_rest(stored.volumes)] if modality != "mask" and len(ids) > 2 else ()
+    ):
+        remarks[patient].append("looks unlike the others")
+    for patient, facts in stored.facts.items():
+        notes = {
+            "empty": facts.digest is None,
+            f"{1 - facts.share_on_grid:.0%} lies outside the grid": facts.share_on_grid
+            < _ALL_ON_GRID,
+            f"visit {facts.visit} of {facts.visits}": facts.visits > 1,
+        }
+        remarks[patient] += [note for note, holds in notes.items() if holds]
+    return remarks
+
+
+def _unlike_the_rest(volumes: Volumes) -> np.ndarray:
+    """Who correlates far less with the mean volume than is usual, as a wrong series does."""
+    every = range(len(volumes))
+    mean = sum(_with_channels(volumes[i])[..., 0].ravel() for i in every)
+    likeness = np.array(
+        [np.corrcoef(_with_channels(volumes[i])[..., 0].ravel(), mean)[0, 1] for i in every]
+    )
+    shortfall = np.median(likeness) - likeness
+    return shortfall > max(6 * np.median(np.abs(shortfall)), 0.1)
+
+
+def _with_channels(volume: np.ndarray) -> np.ndarray:
+    return volume.reshape(*volume.shape[:3], -1)
+
+
+def _views(volume: np.ndarray, modality: str, field: Sequence[float]) -> list[bytes]:
+    """Axial, coronal and sagittal views of a RAS volume: middle slices, or a mask's projections."""
+    is_mask = modality == "mask"
+    planes = [
+        volume.max(axis) if is_mask else volume.take(volume.shape[axis] // 2, axis)
+        for axis in (2, 1, 0)
+    ]
+    window = (0, 1) if is_mask else np.percentile(np.concatenate(planes, axis=None), [0, 99.8])
+    sizes = (np.delete(field, axis) / max(field) for axis in (2, 1, 0))
+    return [thumbnail(p.T[::-1], window, size) for p, size in zip(planes, sizes, strict=True)]

@@ -15,6 +15,7 @@ def report_tables(results: Results) -> dict[str, pd.DataFrame]:
         "coefficients": _odds_ratios,
         "cohort": _cohort,
         "exclusions": _exclusions,
+        "left_out": _left_out,
         "members": _members,
     }
     made = {
@@ -65,17 +66,35 @@ def _odds_ratio(row: Any, size: float) -> str:
 
 
 def _cohort(results: Results) -> pd.DataFrame:
-    entries = []
-    for row in results.tables["cohort"].itertuples():
-        if row.level:
-            entry = f"{row.predictor}: {row.level}", f"{row.n:.0f} ({np.nan_to_num(row.share):.1%})"
-        else:
-            entry = row.predictor, f"{row.median:g} ({row.q1:g} to {row.q3:g})"
-        entries.append((row.group, *entry, int(row.missing)))
-    groups, labels, cells, missing = map(pd.Series, zip(*entries, strict=True))
-    table = _grid(labels, groups.map({"all": "All"} | results.sides), cells.tolist())
-    table.insert(len(table.columns), "Missing", missing[groups == "all"].tolist(), True)
+    rows = results.tables["cohort"]
+    table = _described(rows, {"all": "All"} | results.sides)
+    table.insert(len(table.columns), "Missing", _missing(rows, "all"), True)
     return table
+
+
+def _left_out(results: Results) -> pd.DataFrame:
+    rows = results.tables["left_out"]
+    table = _described(rows, {"kept": "Kept", "left out": "Left out"})
+    return table.assign(**{f"Missing, {g}": _missing(rows, g) for g in ("kept", "left out")})
+
+
+def _described(rows: pd.DataFrame, titles: dict[str, str]) -> pd.DataFrame:
+    labels = rows["predictor"] + (": " + rows["level"]).where(rows["level"] != "", "")
+    cells = [
+        f"{row.n:.0f} ({np.nan_to_num(row.share):.1%})"
+        if row.level
+        else "too few"
+        if np.isnan(row.median)
+        else f"{row.median:g} ({row.q1:g} to {row.q3:g})"
+        for row in rows.itertuples()
+    ]
+    return _grid(labels, rows["group"].map(titles), cells)
+
+
+def _missing(rows: pd.DataFrame, group: str) -> list[str]:
+    """Each variable's count of gaps, on its first row."""
+    own = rows[rows["group"] == group]
+    return own["missing"].map("{:.0f}".format).mask(own["predictor"].duplicated(), "").tolist()
 
 
 def _exclusions(results: Results) -> pd.DataFrame:

@@ -1,18 +1,17 @@
-"""The patients of a study: the table joined to the scans, and who was left out."""
+"""The patients of a study as the models see them: predictors, outcome, weights and folds."""
 
-import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ontram_tf.data.columns import Column, Value
-from ontram_tf.data.matching import find_scans, match_ids, plain_id
-from ontram_tf.data.tables import Table, read_table
-from ontram_tf.errors import InputError, listing, warn
-from ontram_tf.stats.folds import stratified_folds
-from ontram_tf.study.definition import Study
+from ontram_tf.data.tables.cells import Value
+from ontram_tf.errors import listing, warn
+from ontram_tf.study.roster import Roster
+from ontram_tf.study.splits import assign_folds
+
+Coding = Mapping[str, list[str] | None]  # a factor's levels, or None for a number
 
 
 @dataclass(frozen=True)
@@ -22,155 +21,94 @@ class Cohort:
     ids: list[str]
     predictors: pd.DataFrame  # with their gaps
     levels: list[Value]
-    labels: np.ndarray
+    labels: np.ndarray  # -1 for a new patient whose outcome is unknown
     cut: int  # the index of the highest level that counts as negative
     weights: np.ndarray
     folds: pd.Categorical
-    scans: dict[str, Path]
     exclusions: pd.DataFrame
 
     @property
     def outcome(self) -> np.ndarray:
-        return np.array(self.levels, dtype=object)[self.labels]
+        return np.array([*self.levels, None], dtype=object)[self.labels]
+
+    @property
+    def coding(self) -> Coding:
+        return {
+            str(name): column.cat.categories.tolist() if column.dtype == "category" else None
+            for name, column in self.predictors.items()
+        }
 
     def roles(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
         """Masks of the test rows, and of the validation rows, which are the next fold's."""
         return self.folds.codes == fold, self.folds.codes == (fold + 1) % len(self.folds.categories)
 
-
-def load_cohort(study: Study, folder: Path) -> Cohort:
-    """Read and check the study's table. Paths are relative to `folder`."""
-    named = [study.id, study.outcome.column, study.weights, *study.all_predictors]
-    table = read_table(folder / study.table, set(filter(None, named)), study.decimal)
-    spelling = {name.casefold(): name for name in named if name}
-    for name in (*study.recode, *study.missing, *study.factors):
-        table[name]  # A misspelt name would otherwise leave its codes in the data.
-        if name not in named and name.casefold() in spelling:
-            raise InputError(
-                f"Spell {name!r} as {spelling[name.casefold()]!r} throughout the study."
-            )
-
-    def column(name: str, *missing: Value) -> Column:
-        return Column.read(
-            table, name, study.recode.get(name), [*study.missing.get(name, ()), *missing]
+    def predictions(self, model: str, probabilities: np.ndarray) -> pd.DataFrame:
+        """The rows of predictions.csv. Patients that no model was fitted on have no fold."""
+        columns = {"model": model, "id": self.ids, "fold": self.folds, "observed": self.outcome}
+        if np.any(self.weights != 1):
+            columns["frequency"] = self.weights
+        names = (f"p_{level}" for level in self.levels)
+        table = pd.DataFrame(columns | dict(zip(names, probabilities.T, strict=True)))
+        return table.drop(
+            columns=[name for name in ("fold", "observed") if table[name].isna().all()]
         )
 
-    ids = patient_ids(table, study.id)
-    outcome = column(study.outcome.column, *study.outcome.missing)
-    labels = outcome.indices(study.outcome.levels, "Add them to `levels` or to `missing`.")
-    weights = frequencies(column(study.weights)) if study.weights else pd.Series(1.0, ids.index)
-    scans, strays = _scans(study, folder, ids.tolist())
 
-    reasons = pd.Series("", ids.index)
-    reasons[weights == 0] = "weight of zero"
-    reasons[~ids.isin(scans) & bool(study.images)] = "no scan"
-    reasons[labels.isna()] = "missing outcome"
-    rows = ids.index[reasons[ids.index] == ""]
-    left_out = [*zip(ids.drop(rows), reasons.drop(rows), strict=True)]
-    left_out += [(patient, "scan without a row in the table") for patient in strays]
-    exclusions = pd.DataFrame(left_out, columns=["id", "reason"])
-    if rows.empty:
-        counts = ", ".join(f"{n} {why}" for why, n in exclusions["reason"].value_counts().items())
-        raise InputError(f"{table.path}: no patient is left ({counts}).")
+def load_cohort(roster: Roster, coding: Coding | None = None) -> Cohort:
+    """Raises every problem of the table. With a fitted study's `coding`, no folds are drawn."""
+    study, rows, predictors = roster.study, roster.rows, {}
+    for name in study.all_predictors:
+        with roster.problems.noted():
+            predictors[name] = (
+                _coded(roster, name, coding[name]) if coding else _learnt(roster, name)
+            )
+    roster.problems.raise_any()
 
-    indices, cut = labels[rows].to_numpy(int), study.outcome.split
-    levels = list(study.outcome.levels)
-    strata = indices > cut if study.stratify == "cut" else indices
-    if study.outcome.cut is not None:
-        indices, levels, cut = (indices > cut).astype(int), [0, 1], 0
-    predictors = {
-        name: _predictor(column(name)[rows], study.factors.get(name))
-        for name in study.all_predictors
-    }
-    if isinstance(study.folds, str):
-        folds = _given_folds(column(study.folds)[rows])
+    levels, cut = roster.labels[rows].fillna(-1).to_numpy(int), study.outcome.split
+    sides = np.where(levels < 0, -1, levels > cut)
+    if coding is None:
+        folds = assign_folds(roster, sides if study.stratify == "cut" else levels)
     else:
-        folds = _drawn_folds(strata, study.folds, study.seed)
+        folds = pd.Categorical([None] * len(rows))
+    is_binary = study.outcome.cut is not None
     return Cohort(
-        ids=ids[rows].tolist(),
+        ids=roster.ids[rows].tolist(),
         predictors=pd.DataFrame(predictors, rows).reset_index(drop=True),
-        levels=levels,
-        labels=indices,
-        cut=cut,
-        weights=weights[rows].to_numpy(),
+        levels=study.outcome.fitted_levels,
+        labels=sides if is_binary else levels,
+        cut=0 if is_binary else cut,
+        weights=roster.weights[rows].to_numpy(),
         folds=folds,
-        scans={patient: scans[patient] for patient in ids[rows] if scans},
-        exclusions=exclusions,
+        exclusions=roster.exclusions,
     )
 
 
-def patient_ids(table: Table, name: str | None) -> pd.Series:
-    """The IDs by line, in natural order: 9 before 10. Without a column, rows count from 1."""
-    if name is None:
-        return pd.Series(np.arange(1, len(table.cells) + 1), table.cells.index).astype(str)
-    ids = table[name]
-    if len(blank := ids.index[ids == ""]):
-        raise InputError(f"{table.path}, column {name!r}, has no ID on line {listing(blank)}.")
-    if len(twice := ids[ids.duplicated()].unique()):
-        raise InputError(
-            f"{table.path}, column {name!r}, has {listing(twice)} more than once. "
-            "Keep one row per patient."
-        )
-    if len(alike := ids.index[ids.map(plain_id).duplicated(keep=False)]):
-        warn(
-            f"The IDs on line {listing(alike)} differ only in spelling, yet count as two patients."
-        )
-    return ids.sort_values(key=lambda texts: texts.map(_natural))
-
-
-def frequencies(column: Column) -> pd.Series:
-    weights = column.numbers()
-    if len(bad := weights.index[~((weights >= 0) & (weights % 1 == 0))]):
-        raise InputError(
-            f"{column.where} must hold frequencies, whole numbers from 0 up, but line "
-            f"{listing(bad)} does not."
-        )
-    return weights
-
-
-def _natural(text: str) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(30), text.casefold()) + "\n" + text
-
-
-def _scans(study: Study, folder: Path, ids: list[str]) -> tuple[dict[str, Path], list[str]]:
-    """Each table ID's scan, and the IDs of the scans that belong to no row."""
-    if not study.images:
-        return {}, []
-    found = find_scans(folder, study.images.path, ids)
-    matches = match_ids(ids, found)
-    if not matches:
-        raise InputError(
-            f"No ID in the table, such as {listing(ids, 3)}, matches a scan's, such as "
-            f"{listing(found, 3)}. Check `id` and `images.path`."
-        )
-    strays = sorted(found.keys() - matches.values(), key=_natural)
-    return {row: found[scan] for row, scan in matches.items()}, strays
-
-
-def _predictor(column: Column, factor: Value | tuple[Value, ...] | None) -> pd.Series:
-    values = column.predictor(factor)
+def _learnt(roster: Roster, name: str) -> pd.Series:
+    factor, is_number = roster.study.factors.get(name), name in roster.study.numeric
+    like = () if factor is None else factor if isinstance(factor, tuple) else (factor,)
+    column = roster.column(name, like=like)[roster.rows]
+    values = column.numbers_or_remedy() if is_number else column.predictor(factor)
     if suspects := column.suspected_codes():
         warn(
-            f"Predictor {column.name!r} has {listing(suspects)}. If that means unknown, list it "
-            "under [missing]."
+            f"Predictor {name!r} has {listing(suspects)}. If that means unknown, list it under "
+            "[missing]."
         )
-    if factor is None and column.may_be_coded():
+    if factor is None and not is_number and column.may_be_coded():
         warn(
-            f"Predictor {column.name!r} counts as a number. If it holds codes for categories, "
-            "list it under [factors]."
+            f"Predictor {name!r} counts as a number. If it holds codes for categories, list it "
+            "under [factors]; if not, under `numeric`."
+        )
+    elif factor is None and column.may_be_a_score():
+        warn(
+            f"Predictor {name!r} counts as a factor, as its codes have labels. If it is a score, "
+            "list it under `numeric`; if not, under [factors]."
         )
     return values
 
 
-def _drawn_folds(strata: np.ndarray, count: int, seed: int) -> pd.Categorical:
-    if len(strata) < 2 * count:
-        raise InputError(f"{len(strata)} patients are too few for {count} folds.")
-    codes = stratified_folds(strata, count, np.random.default_rng(seed))
-    return pd.Categorical.from_codes(codes, [str(fold + 1) for fold in range(count)])
-
-
-def _given_folds(column: Column) -> pd.Categorical:
-    folds = pd.Categorical(column.factor())
-    if folds.isna().any() or len(folds.categories) < 3:
-        raise InputError(f"{column.where} must give every patient one of at least three folds.")
-    return folds
+def _coded(roster: Roster, name: str, levels: list[str] | None) -> pd.Series:
+    column = roster.column(name, like=levels or [0])[roster.rows]
+    if levels is None:
+        return column.numbers_or_remedy()
+    codes = column.indices(levels, "The models have not seen that. Recode it, or leave it empty.")
+    return pd.Series(pd.Categorical.from_codes(codes.fillna(-1).astype(int), levels), roster.rows)

@@ -25,7 +25,7 @@ def result_tables(study: Study, plan: Plan, fitter: Fitter) -> dict[str, pd.Data
         fitter.filled(plan.imputer),
     ]
     tables = {
-        "predictions": pd.concat(_predictions(m, fits, fitter) for m, fits in plan.by_fold.items()),
+        "predictions": pd.concat(out_of_fold(m, fits, fitter) for m, fits in plan.by_fold.items()),
         "coefficients": pd.concat(coefficients),
         "coefficients_by_member": by_member,
         "history": _stacked(plan, fitter, "history"),
@@ -52,17 +52,13 @@ def repeat_warnings(plan: Plan, fitter: Fitter) -> None:
         warn(f"{message} ({kinds}; {', '.join(dict.fromkeys(folds))})")
 
 
-def _predictions(model: str, fits: list[Fit], fitter: Fitter) -> pd.DataFrame:
+def out_of_fold(model: str, fits: list[Fit], fitter: Fitter) -> pd.DataFrame:
     cohort = fitter.cohort
     probabilities = np.empty((len(cohort.ids), len(cohort.levels)))
     for fold in range(len(cohort.folds.categories)):
         members = [fitter.record(fit)["probabilities"] for fit in fits if fit.fold == fold]
         probabilities[cohort.folds.codes == fold] = np.mean(members, axis=0)
-    columns = {"model": model, "id": cohort.ids, "fold": cohort.folds, "observed": cohort.outcome}
-    if np.any(cohort.weights != 1):
-        columns["frequency"] = cohort.weights
-    names = (f"p_{level}" for level in cohort.levels)
-    return pd.DataFrame(columns | dict(zip(names, probabilities.T, strict=True)))
+    return cohort.predictions(model, probabilities)
 
 
 def _stacked(plan: Plan, fitter: Fitter, part: str) -> pd.DataFrame:

@@ -1,85 +1,32 @@
-"""The study file."""
+"""A study's settings, checked against one another."""
 
-import tomllib
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
-import tomli_w
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from ontram_tf.data.columns import Value, key
-from ontram_tf.data.scans import Modality
-from ontram_tf.errors import InputError, listing, suggestion
-from ontram_tf.files import check_format, write_text
-from ontram_tf.settings import Settings, Training
+from ontram_tf.data.matching import PLACEHOLDER
+from ontram_tf.data.tables.cells import Value
+from ontram_tf.errors import listing, suggestion
+from ontram_tf.settings import Settings, Training, overlaid
 from ontram_tf.stats.terms import MODELS, Terms
+from ontram_tf.study.sections import Images, Model, Outcome, Range
 
 FORMAT = 1
-_DEFAULT_SHAPES = {"dwi": (128, 128, 30), "mask": (32, 40, 32)}
-
-
-class Outcome(Settings):
-    column: str
-    levels: Annotated[tuple[Value, ...], Field(min_length=2)]
-    missing: tuple[Value, ...] = ()
-    cut: Value | None = None
-    score_cut: Value | None = None
-
-    @field_validator("levels", mode="before")
-    @classmethod
-    def _as_in_a_table(cls, levels: Any) -> Any:
-        """true is the text True, and 2.0 the level 2."""
-        if not isinstance(levels, list | tuple):
-            return levels
-        texts = (str(level) if isinstance(level, bool) else level for level in levels)
-        return [int(v) if isinstance(v, float) and v.is_integer() else v for v in texts]
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        keys = [key(level) for level in self.levels]
-        if len(set(keys)) < len(keys) or set(keys) & {key(code) for code in self.missing}:
-            raise ValueError("each value may stand only once in `levels` and `missing`")
-        for cut in (self.cut, self.score_cut):
-            cut_index(self.levels, cut)
-        return self
-
-    @property
-    def split(self) -> int:
-        """The index of the highest level on the lower side of the cut."""
-        return cut_index(self.levels, self.score_cut if self.cut is None else self.cut)
-
-
-class Images(Settings):
-    path: str
-    modality: Modality = "dwi"
-    shape: tuple[PositiveInt, PositiveInt, PositiveInt] | None = None
-    series: int | str | None = None
-    volume: NonNegativeInt | None = None
-    store: str = "volumes"
-
-    @field_validator("path")
-    @classmethod
-    def _has_id(cls, path: str) -> str:
-        if "{id}" not in path:
-            raise ValueError("it needs {id} where the patient's ID stands")
-        return path
-
-    @property
-    def grid(self) -> tuple[int, int, int]:
-        return self.shape or _DEFAULT_SHAPES[self.modality]
-
-
-class Model(Training):
-    """Changes to one model's training; with `terms`, a model under a name of its own."""
-
-    terms: str | None = None
-    predictors: tuple[str, ...] | None = None
+# Another cohort may differ in where its data are and how they are coded, but not in the model.
+_OF_A_FILE = ("sheet", "encoding", "decimal")
+_OF_A_COHORT = {
+    *("table", *_OF_A_FILE, "id", "weights", "include", "exclude", "recode", "missing"),
+    *("outcome.column", "outcome.missing"),
+    *(f"images.{name}" for name in ("path", "series", "series_of", "volume", "visit", "channels")),
+}
 
 
 class Study(Settings):
     format: PositiveInt = FORMAT
     table: str
+    sheet: str | None = None
+    encoding: str | None = None
     id: str | None = None
     predictors: tuple[str, ...] = ()
     models: Annotated[tuple[str, ...], Field(min_length=1)]
@@ -89,12 +36,17 @@ class Study(Settings):
     seed: NonNegativeInt = 0
     link: Literal["logit"] = "logit"
     weights: str | None = None
+    group: str | None = None
+    numeric: tuple[str, ...] = ()
     decimal: Literal[".", ","] | None = None
     synthetic: bool = False
     outcome: Outcome
     recode: dict[str, dict[str, Value]] = Field(default_factory=dict)
     missing: dict[str, tuple[Value, ...]] = Field(default_factory=dict)
     factors: dict[str, tuple[Value, ...] | Value] = Field(default_factory=dict)
+    include: dict[str, Range | tuple[Value, ...] | Value] = Field(default_factory=dict)
+    exclude: dict[str, Annotated[str, Field(min_length=1)]] = Field(default_factory=dict)
+    external: dict[str, Any] = Field(default_factory=dict)  # changes; see `for_cohort`
     images: Images | None = None
     training: Training = Training()
     model: dict[str, Model] = Field(default_factory=dict)
@@ -121,9 +73,17 @@ class Study(Settings):
         roles = {name.casefold() for name in (self.id, self.outcome.column, self.weights) if name}
         if reserved := [name for name in self.all_predictors if name.casefold() in roles]:
             raise ValueError(f"{listing(reserved)} is the ID, outcome or weight, so no predictor")
-        if self.images and not self.id:
-            raise ValueError("[images] needs `id`, the column that names each patient's scan")
+        if (self.images or self.exclude) and not self.id:
+            raise ValueError("[images] and [exclude] need `id`, the column of patient IDs")
+        self._check_external()
         return self
+
+    def _check_external(self) -> None:
+        for name in _dotted(self.external):
+            if name not in (allowed := sorted({*_OF_A_COHORT, "own_ids"})):
+                raise ValueError(f"[external] cannot set {name!r}. {suggestion(name, allowed)}")
+        if (other := self.external_study) and other.channel_kinds != self.channel_kinds:
+            raise ValueError("[external] must keep the study's channels and their modalities")
 
     def _check_model(self, name: str) -> None:
         terms = self.terms(name)
@@ -162,12 +122,26 @@ class Study(Settings):
         return list(dict.fromkeys([*self.predictors, *of_models]))
 
     @property
+    def channel_kinds(self) -> list[str]:
+        channels = self.images.every_channel if self.images else []
+        return [channel.modality for _, _, channel in channels]
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that the study reads."""
+        paths = [path for _, path, _ in self.images.every_channel] if self.images else []
+        of_scans = (name for path in paths for name in PLACEHOLDER.findall(path) if name != "id")
+        roles = [self.id, self.outcome.column, self.weights, self.group, self.folds, *of_scans]
+        names = [*roles, *self.all_predictors, *self.include]
+        return list(dict.fromkeys(name for name in names if isinstance(name, str)))
+
+    @property
     def reads_images(self) -> bool:
         return any(Terms.parse(self.terms(model)).complex_intercept for model in self.models)
 
     def resolved(self) -> dict[str, Any]:
-        """Every setting as it takes effect, defaults included."""
-        settings = self.model_dump(mode="json")
+        """Every setting as it takes effect, defaults included. It names no patient."""
+        settings = _without_ids(self.model_dump(mode="json"))
         if self.images:
             settings["images"]["shape"] = list(self.images.grid)
         settings["model"] = {
@@ -177,40 +151,35 @@ class Study(Settings):
         }
         return settings
 
+    def for_cohort(self, changes: Mapping[str, Any]) -> "Study":
+        """This study's variables and scans, as another cohort holds them."""
+        settings = self.model_dump(mode="json") | {"model": self.resolved()["model"]}
+        for section in ("recode", "missing"):
+            settings[section] = {k: v for k, v in settings[section].items() if k in self.columns}
+        forgotten = ["external", "group", "folds", "factors", "numeric"]
+        if "table" in changes:
+            settings, forgotten = _without_ids(settings), [*forgotten, *_OF_A_FILE]
+        return Study.parse(
+            overlaid(settings, dict.fromkeys(forgotten), changes), "the other cohort"
+        )
 
-def cut_index(levels: tuple[Value, ...], cut: Value | None) -> int:
-    """The position of the level `cut`. By default it halves the levels: 2 for the mRS."""
-    below_top = [key(level) for level in levels[:-1]]
-    if cut is not None and key(cut) not in below_top:
-        raise InputError(f"The cut {cut!r} must be one of the levels {listing(levels[:-1], 30)}.")
-    return len(levels) // 2 - 1 if cut is None else below_top.index(key(cut))
-
-
-def read_study(path: Path, *changes: Mapping[str, Any]) -> Study:
-    """Read a study file, with `changes` laid over it. A change to None removes the key."""
-    try:
-        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not a TOML file in UTF-8: {error}") from None
-    if isinstance(found := settings.get("format"), int):
-        check_format(path, found, FORMAT)
-    for change in changes:
-        settings = _overlaid(settings, change)
-    return Study.parse(settings, str(path))
+    @property
+    def external_study(self) -> "Study | None":
+        changes = {name: value for name, value in self.external.items() if name != "own_ids"}
+        return self.for_cohort(changes) if changes else None
 
 
-def write_study(path: Path, settings: Mapping[str, Any]) -> None:
-    """Write a study file, unless that would replace a different one."""
-    Study.parse(settings, str(path))
-    text = tomli_w.dumps({"format": FORMAT, **settings})
-    if path.exists() and path.read_text(encoding="utf-8") != text:
-        raise InputError(f"{path} exists with other settings. Choose another folder.")
-    write_text(path, text)
+def _dotted(settings: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in settings.items():
+        is_section = name in ("outcome", "images") and isinstance(value, Mapping)
+        yield from (f"{name}.{inner}" for inner in value) if is_section else [name]
 
 
-def _overlaid(base: Any, change: Any) -> Any:
-    if not isinstance(change, Mapping):
-        return change
-    base = base if isinstance(base, dict) else {}
-    merged = base | {name: _overlaid(base.get(name), value) for name, value in change.items()}
-    return {name: value for name, value in merged.items() if value is not None}
+def _without_ids(settings: dict[str, Any]) -> dict[str, Any]:
+    """Remove, in place, the settings that name single patients."""
+    for cohort in (settings, settings.get("external", {})):
+        cohort.pop("exclude", None)
+        images = cohort.get("images") or {}
+        for channel in (images, *images.get("channels", {}).values()):
+            channel.pop("series_of", None)
+    return settings

@@ -1,25 +1,60 @@
-"""The cohort table: each variable as observed, overall and on either side of the outcome's cut."""
+"""Tables that describe groups of patients. No group or statistic rests on fewer than five."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ontram_tf.data.tables.cells import key
+from ontram_tf.data.tables.columns import Column
 from ontram_tf.study.cohort import Cohort
+from ontram_tf.study.roster import Roster
 
+FEWEST = 5
 _COLUMNS = ["predictor", "level", "group", "n", "share", "missing", "mean", "q1", "median", "q3"]
+_OTHER = "(other)"
 
 
-def cohort_table(cohort: Cohort) -> pd.DataFrame:
+def cohort_tables(roster: Roster, cohort: Cohort) -> dict[str, pd.DataFrame]:
+    """The kept patients on either side of the outcome's cut, and beside those left out."""
     higher = cohort.labels > cohort.cut
-    groups = {"all": np.ones_like(higher), "lower": ~higher, "higher": higher}
+    sides = {"all": np.ones_like(higher), "lower": ~higher, "higher": higher}
+    tables = {"cohort": _described(cohort.predictors, cohort.weights, sides)}
+
+    lines, outcome = roster.ids.index, roster.study.outcome
+    is_kept = lines.isin(roster.rows)
+    weights = roster.weights.reindex(lines, fill_value=1).to_numpy()
+    if weights[~is_kept].sum() < FEWEST:
+        return tables | {"left_out": pd.DataFrame(columns=_COLUMNS)}
+    codings = {outcome.column: list(map(str, outcome.levels)), **cohort.coding}
+    frame = pd.DataFrame(index=lines)
+    for name, levels in codings.items():
+        missing = outcome.missing if name == outcome.column else ()
+        frame[name] = _leniently(roster.column(name, *missing, like=levels or [0]), levels)
+    return tables | {
+        "left_out": _described(frame, weights, {"kept": is_kept, "left out": ~is_kept})
+    }
+
+
+def _leniently(column: Column, levels: list[str] | None) -> pd.Series:
+    """Rows that were left out were never checked, so they may hold anything."""
+    if levels is None:
+        return column.keys.where(column.keys.map(lambda k: isinstance(k, float))).astype(float)
+    names = dict.fromkeys(column.spellings, _OTHER) | {key(level): level for level in levels}
+    shown = levels + [_OTHER] * (len(names) > len(levels))
+    return column.keys.map(names).astype(pd.CategoricalDtype(shown))
+
+
+def _described(
+    frame: pd.DataFrame, weights: np.ndarray, groups: Mapping[str, np.ndarray]
+) -> pd.DataFrame:
     rows = [
-        {"predictor": name, "group": group, "missing": cohort.weights[rows] @ column[rows].isna()}
-        | row
-        for name, column in cohort.predictors.items()
+        {"predictor": name, "group": group, "missing": weights[rows] @ column[rows].isna()} | row
+        for name, column in frame.items()
         for group, rows in groups.items()
-        for row in _summaries(column[rows].dropna(), cohort.weights[rows & column.notna()])
+        if weights[rows].sum() >= FEWEST
+        for row in _summaries(column[rows].dropna(), weights[rows & column.notna().to_numpy()])
     ]
     return pd.DataFrame(rows, columns=_COLUMNS).astype({"n": int, "missing": int})
 
@@ -29,7 +64,8 @@ def _summaries(values: pd.Series, weights: np.ndarray) -> Iterator[dict[str, Any
         for level in values.cat.categories:
             n = weights @ (values == level)
             yield {"level": level, "n": n, "share": n / weights.sum() if len(values) else np.nan}
+    elif len(each := values.repeat(weights.astype(int))) < FEWEST:
+        yield {"n": len(each)}
     else:
-        each = values.repeat(weights.astype(int))
         q1, median, q3 = each.quantile([0.25, 0.5, 0.75])
         yield {"n": len(each), "mean": each.mean(), "q1": q1, "median": median, "q3": q3}

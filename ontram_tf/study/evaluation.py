@@ -8,20 +8,28 @@ import numpy as np
 import pandas as pd
 
 from ontram_tf.csv_files import unguard
-from ontram_tf.data.columns import Column, key
+from ontram_tf.data.matching import natural
 from ontram_tf.data.tables import Table, read_table
+from ontram_tf.data.tables.cells import key
+from ontram_tf.data.tables.columns import Column
+from ontram_tf.data.tables.patients import check_ids, frequencies
 from ontram_tf.errors import InputError, listing, warn
-from ontram_tf.study.cohort import frequencies, patient_ids
+from ontram_tf.limits import check_limit
 
 _ROUNDING_PER_LEVEL = 0.005
 
 
-def read_predictions(path: Path, order: Sequence[str] | None) -> tuple[pd.DataFrame, list[str]]:
+def read_predictions(
+    path: Path, order: Sequence[str] | None, **reading: str | None
+) -> tuple[pd.DataFrame, list[str]]:
     """The table in the form of predictions.csv, and its levels from lowest to highest."""
-    table = read_table(path, ["observed", "model", "id"])
+    table = read_table(path, ["observed", "model", "id"], **reading)
     table = replace(table, cells=table.cells.map(unguard))
     levels = list(order or _levels(table))
-    labels = Column.read(table, "observed").indices(levels, "Each needs a column p_<level>.")
+    check_limit(path, levels=len(levels))
+    labels = Column.read(table, "observed", like=levels).indices(
+        levels, "Each needs a column p_<level>."
+    )
     if labels.isna().all():
         raise InputError(f"{path}, column 'observed', is empty.")
     if gaps := int(labels.isna().sum()):
@@ -32,8 +40,9 @@ def read_predictions(path: Path, order: Sequence[str] | None) -> tuple[pd.DataFr
     parts = []
     for model, cells in table.cells.loc[known].groupby(names, sort=False):
         own = replace(table, cells=cells)
-        ids = (
-            patient_ids(own, "id") if "id" in own else "line " + cells.index.to_series().astype(str)
+        ids = own["id"] if "id" in own else "line " + cells.index.to_series().astype(str)
+        check_ids(
+            ids := ids.sort_values(key=lambda texts: texts.map(natural)), f"{path}, column 'id',"
         )
         observed = np.array(levels)[labels[ids.index].to_numpy(int)]
         part = pd.DataFrame({"model": model, "id": ids, "observed": observed})

@@ -24,6 +24,13 @@ Execute = Callable[[list[Fit], OnEpoch], Iterator[Fit]]  # yields each fit when 
 Record = dict[str, Any]
 
 
+def fit_imputer(
+    frame: pd.DataFrame, frequencies: np.ndarray, cover: list[str] | None, seed: int
+) -> MissForest:
+    each_patient = frame.loc[frame.index.repeat(frequencies.astype(int))]
+    return MissForest(cover=cover, random_state=seed).fit(each_patient)
+
+
 @dataclass(frozen=True)
 class Fitter:
     """All that a worker needs to carry out any fit of a study."""
@@ -75,10 +82,9 @@ class Fitter:
     def _impute(self, fit: Fit) -> Record:
         frame, (test, validation) = self.cohort.predictors, self._roles(fit)
         with_gaps = frame.columns[frame.isna().any()].tolist()
-        imputer = MissForest(cover=None if fit.fold is None else with_gaps, random_state=fit.seed)
-        training = frame[~test & ~validation]
-        frequencies = self.cohort.weights[~test & ~validation].astype(int)
-        imputer.fit(training.loc[training.index.repeat(frequencies)]).save(self.file(fit))
+        training, cover = ~test & ~validation, None if fit.fold is None else with_gaps
+        imputer = fit_imputer(frame[training], self.cohort.weights[training], cover, fit.seed)
+        imputer.save(self.file(fit))
         filled = imputer.transform(frame)
         return {"filled": {name: filled[name][frame[name].isna()].tolist() for name in with_gaps}}
 

@@ -31,6 +31,7 @@ def run_fits(fits: list[Fit], fitter: Fitter, resources: Resources) -> None:
     """`fits` must have parents before their children."""
     if not (fits := [fit for fit in fits if not fitter.is_done(fit)]):
         return
+    fitter.folder.mkdir(exist_ok=True)
     with _executor(fitter, resources) as execute:
         for title, reads_images in (("Fitting table models", False), ("Training networks", True)):
             if group := [fit for fit in fits if fit.reads_images == reads_images]:

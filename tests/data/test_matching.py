@@ -1,16 +1,19 @@
+import pandas as pd
 import pytest
 
 from ontram_tf import InputError
-from ontram_tf.data.matching import find_scans, match_ids
+from ontram_tf.data.matching import find_scans, locate, match_ids
 
 
 def test_ids_that_a_spreadsheet_changed_are_joined():
-    assert match_ids(["7", "8.0", "9"], ["007", "8", "10"]) == {"7": "007", "8.0": "8"}
+    assert match_ids(["7", "8.0", "9"], ["007", "8", "10"]) == ({"7": "007", "8.0": "8"}, [])
 
 
-def test_ambiguous_ids_are_refused():
-    with pytest.raises(InputError, match="cannot be paired"):
-        match_ids(["7"], ["07", "007"])
+def test_ambiguous_ids_are_refused(tmp_path):
+    for name in ("07", "007"):
+        (tmp_path / name).touch()
+    with pytest.raises(InputError, match="line '2' cannot be paired"):
+        locate(tmp_path, "{id}", pd.Series({2: "7"}), pd.Index([2]))
 
 
 def test_a_pattern_finds_ids_and_takes_brackets_literally(tmp_path):

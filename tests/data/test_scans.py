@@ -85,6 +85,8 @@ def test_names_nesting_copies_and_stray_files_change_nothing(scan):
         (lambda scan: write_dicom(scan / "other", VOLUME, "B"), "2 patients"),
         (lambda scan: write_dicom(scan, 0 * VOLUME + 5, "A"), "same value"),
         (lambda scan: [file.unlink() for file in scan.iterdir()], "could not be read"),
+        (lambda scan: (scan / "008.dcm").write_bytes(b""), "cut short"),
+        (lambda scan: (f := scan / "001.dcm").write_bytes(f.read_bytes()[:500]), "cut short"),
     ],
 )
 def test_a_damaged_export_is_refused(damage, message, scan):
@@ -119,3 +121,71 @@ def test_several_volumes_need_b_values_or_a_choice(tmp_path):
 def test_masks_lie_between_zero_and_one(on, tmp_path):
     mask = read_scan(nifti(tmp_path, (VOLUME > 900) * np.uint8(on)), "mask")
     assert_array_equal(mask.dataobj, (VOLUME > 900) & bool(on))
+
+
+def add_series(folder, volume, number, **tags):
+    """A further series of patient A, with `tags` changed."""
+    write_dicom(folder := folder / f"series {number} ü", volume, "A")
+    for file in folder.iterdir():
+        header = pydicom.dcmread(file)
+        header.SeriesNumber, header.SeriesInstanceUID = number, f"1.2.{number}"
+        header.update(tags)
+        header.save_as(file)
+
+
+def test_two_good_candidates_are_listed_and_chosen_by_description_or_number(scan):
+    add_series(scan, VOLUME + 1, 2, SeriesDescription="Repeat DWI")
+    add_series(scan, VOLUME + 2, 3, SeriesDescription="Repeat DWI ADC")
+    with pytest.raises(
+        InputError, match=r"2 series.*'1: Synthetic DWI', '2: Repeat DWI'.*`series`"
+    ):
+        read_scan(scan)
+    for series in (2, "repeat", ["absent", "REPEAT DWI"]):
+        assert_array_equal(read_scan(scan, series=series).dataobj, VOLUME + 1)
+    assert_array_equal(read_scan(scan, "adc").dataobj, VOLUME + 2)
+
+
+def test_the_first_visit_that_has_a_dwi_is_taken(scan):
+    earlier = {"StudyDate": "19991231", "StudyInstanceUID": "1.3", "SeriesDescription": "Scout"}
+    add_series(scan, VOLUME + 1, 2, StudyDate="20000301", StudyInstanceUID="1.4")
+    add_series(scan, VOLUME + 2, 3, **earlier)
+    assert_array_equal(read_scan(scan).dataobj, VOLUME)
+    assert_array_equal(read_scan(scan, visit="last").dataobj, VOLUME + 1)
+
+
+def test_visits_without_dates_are_never_guessed(scan):
+    add_series(scan, VOLUME + 1, 2, StudyDate="", StudyInstanceUID="1.4")
+    with pytest.raises(InputError, match="2 series"):
+        read_scan(scan)
+
+
+def test_the_tilted_ct_comes_out_even_untilted_and_in_hounsfield_units(data):
+    image = read_scan(data / "dicom/ge-head-ct", "ncct")
+    edges, units = image.affine[:3, :3], image.get_fdata()
+    assert_allclose(edges.T @ edges, np.diag(image.header.get_zooms()) ** 2, atol=1e-3)
+    # Its slices span 152 mm of table travel, at a tilt of 18.5 degrees.
+    height = (image.shape[2] - 1) * image.header.get_zooms()[2]
+    assert height == pytest.approx(151.94 * np.cos(np.radians(18.5)), abs=1)
+    assert units.min() == -1024 and 20 < np.median(units[200:312, 250:350, 25:40]) < 45
+
+
+def test_a_ct_that_lacks_a_slice_is_not_smoothed_over(data, tmp_path):
+    headers = sorted(dicoms(data / "dicom/ge-head-ct"), key=lambda h: h.ImagePositionPatient[2])
+    for number, header in enumerate(headers[:20] + headers[21:]):
+        header.save_as(tmp_path / f"{number}.dcm")
+    with pytest.raises(InputError, match="lacks a slice"):
+        read_scan(tmp_path, "ncct")
+
+
+def test_every_transfer_syntax_decodes_to_the_same_image(data):
+    folder = data / "dicom/transfer-syntaxes"
+    volumes = [read_scan(folder, "mri", series=n).get_fdata().ravel() for n in range(1, 10)]
+    assert np.corrcoef(volumes).min() > 0.99
+
+
+def test_a_huge_scan_is_refused_by_its_header(tmp_path):
+    header = nib.Nifti1Image(VOLUME, np.eye(4)).header
+    header.set_data_shape((30000, 30000, 30000))
+    (tmp_path / "huge.nii").write_bytes(header.binaryblock + bytes(100))
+    with pytest.raises(InputError, match="more voxels than the limit"):
+        read_scan(tmp_path / "huge.nii")

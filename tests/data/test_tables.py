@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from ontram_tf import InputError
-from ontram_tf.data.columns import Column
 from ontram_tf.data.tables import read_table
+from ontram_tf.data.tables.columns import Column
 
 CLEAN = "id,größe,smoker\n007,1.75,yes\n008,,no\n009,1.6,yes\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -84,3 +84,25 @@ def test_a_code_for_unknown_is_suspected_until_declared(tmp_path):
 def test_a_broken_table_is_refused_with_the_cause(content, message, tmp_path):
     with pytest.raises(InputError, match=message):
         column(tmp_path, content, "age")
+
+
+@pytest.mark.parametrize(
+    "cells", ["1.234,5\n2;12.000", "1 234,5\n2;12\N{NO-BREAK SPACE}000", "1'234.5\n2;12'000\n3;0.5"]
+)
+def test_grouped_thousands_are_read_where_they_are_unambiguous(cells, tmp_path):
+    assert column(tmp_path, f"id;ml\n1;{cells}\n", "ml").numbers().tolist()[:2] == [1234.5, 12000]
+
+
+def test_another_encoding_can_be_named(tmp_path):
+    (tmp_path / "t.csv").write_bytes("id,płeć\n1,żeńska\n".encode("cp1250"))
+    assert read_table(tmp_path / "t.csv", encoding="windows-1250")["płeć"].tolist() == ["żeńska"]
+
+
+@pytest.mark.parametrize("template", ["Canary {}", "{}.02.1901", "1901-02-{}"])
+def test_no_message_quotes_a_column_of_names_or_dates(template, tmp_path):
+    rows = "".join(f"{n},{template.format(n)}\n" for n in range(1, 29))
+    private = column(tmp_path, f"id,x\n{rows}", "x")
+    for read in (private.predictor, private.numbers, lambda: private.indices([0, 1], "")):
+        with pytest.raises(InputError) as refused:
+            read()
+        assert "Canary" not in str(refused.value) and "1901" not in str(refused.value)

@@ -2,12 +2,13 @@
 
 import json
 import runpy
+import shutil
 import sys
 
 import pandas as pd
 import pytest
 
-from ontram_tf.study.definition import read_study
+from ontram_tf.study.study_file import read_study
 
 pytestmark = pytest.mark.usefixtures("without_report")
 
@@ -92,3 +93,23 @@ def test_soop_gives_rs_fit_and_its_odd_half_is_scored(script, data, tmp_path):
     script("experiments/soop_odd_half.py", tmp_path / "mrs_binary")
     ids = pd.read_csv(tmp_path / "mrs_binary/odd-half/predictions.csv")["id"]
     assert 280 < len(ids) < 340 and (ids.str.removeprefix("sub-").astype(int) % 2).all()
+
+
+def test_the_dicom_validation_carries_labels_over_and_trains_on_both_forms(script, tmp_path):
+    script("data_prep/synthetic.py", tmp_path, "--patients", 20, "--shape", 48, 48, 4, "--pictures")
+    labels = pd.read_csv(tmp_path / "slice_labels.csv")
+    first, second, third = labels["id"].unique()[:3]
+    shutil.rmtree(tmp_path / "jpg" / first)
+    shutil.copytree(tmp_path / "jpg" / second, tmp_path / "jpg" / first)
+    (tmp_path / "jpg" / third / "2.jpg").unlink()
+
+    inputs = [tmp_path / name for name in ("slice_labels.csv", "jpg/{id}", "dicom/{id}", "out")]
+    script("experiments/dicom_validation.py", *inputs, "--size", 8, "--epochs", 1, "--synthetic")
+    flags = set(pd.read_csv(tmp_path / "out/flags.csv").itertuples(index=False))
+    assert {(first, "another patient"), (third, "missing slices")} <= flags
+    carried = pd.read_csv(tmp_path / "out/slice_labels.csv").dropna(subset="dicom_slice")
+    both = carried.merge(labels, left_on=["id", "dicom_slice"], right_on=["id", "slice"])
+    assert both["label_x"].equals(both["label_y"].astype(both["label_x"].dtype))
+    assert first not in set(both["id"]) and both["label_y"].sum() > 5
+    assert len(pd.read_csv(tmp_path / "out/fold_metrics.csv")) == 2 * 5 * 5
+    assert (tmp_path / "out/figures/dicom_validation.pdf").exists()

@@ -1,34 +1,21 @@
 """From a column of text to numbers, a factor or outcome levels."""
 
+import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from ontram_tf.data.tables import Table
-from ontram_tf.errors import InputError, listing
+from ontram_tf.data.tables import cells
+from ontram_tf.data.tables.cells import Key, Value, key, quoted
+from ontram_tf.data.tables.table import Table
+from ontram_tf.errors import InputError
+from ontram_tf.limits import check_limit
 
-Value = int | float | str
-Key = float | str
-
-# "None" is absent on purpose: it is a real answer to "which anticoagulant?".
-_GAPS = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "#null!", ".", "?"}
-_MAYBE_GAPS = {"unknown", "missing", "n.d.", "nd", "not done", "--", "#div/0!", "#value!", "#ref!"}
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
-_NEARLY_A_NUMBER = re.compile(r"[-+<>=≤≥~]*\s*[\d.,'\s]+(e[-+]?\d+)?[+%]?")
-_MOST_UNDECLARED_LEVELS = 20
+MOST_UNDECLARED_LEVELS = 20
 _USUAL_CODES = {sign * (10.0**digits - 1) for sign in (1, -1) for digits in range(1, 7)}
-
-
-def key(value: Value, decimal: str = ".") -> Key:
-    """What a cell means, so that 2 matches 2.0 and Yes matches YES."""
-    text = " ".join(str(value).casefold().split())
-    number = text.replace("\N{MINUS SIGN}", "-")
-    if decimal == ",":
-        number = number.translate(str.maketrans(",.", ".,"))
-    return float(number) if _NUMBER.fullmatch(number) else text
 
 
 @dataclass(frozen=True)
@@ -39,6 +26,7 @@ class Column:
     where: str
     keys: pd.Series
     spellings: dict[Key, str]
+    labelled: dict[Key, str]  # the file's own levels in their order, each with its code
 
     @classmethod
     def read(
@@ -47,34 +35,33 @@ class Column:
         name: str,
         recode: Mapping[str, Value] | None = None,
         missing: Iterable[Value] = (),
+        like: Collection[Value] = (),
     ) -> "Column":
-        cells = table[name]
-        _check_grouping(table, name)
-        # The study file may spell a number in its own way or in the table's.
-        marks = (table.decimal, ".")
-        recoded = {key(old, mark): new for old, new in (recode or {}).items() for mark in marks}
-        gaps = _GAPS | {key(code, mark) for code in missing for mark in marks}
-        meanings: dict[str, Key] = {}
+        """`like` are values that the column is expected to hold; see `cells.meanings`."""
+        meanings = cells.meanings(table, name, recode or {}, missing, like)
         spellings: dict[Key, str] = {}
-        for cell in cells.value_counts().index:  # The commonest spelling comes first.
-            meaning, spelling = key(cell, table.decimal), cell
-            if meaning in recoded:
-                meaning, spelling = key(recoded[meaning]), str(recoded[meaning])
-            if meaning not in gaps:
-                meanings[cell] = meaning
-                spellings.setdefault(meaning, spelling)
-        return cls(name, f"{table.path}, column {name!r}", cells.map(meanings), spellings)
+        for meaning, spelling in meanings.values():
+            spellings.setdefault(meaning, spelling)
+        codes = table.labels.get(str(table[name].name), {})
+        labelled = {meanings[code][0]: code for code in codes if code in meanings}
+        keys = table[name].map({cell: meaning for cell, (meaning, _) in meanings.items()})
+        return cls(name, f"{table.path}, column {name!r}", keys, spellings, labelled)
+
+    @property
+    def words(self) -> list[str]:
+        """The values that are no numbers."""
+        return [text for k, text in self.spellings.items() if isinstance(k, str)]
 
     def __getitem__(self, rows: pd.Index) -> "Column":
         keys = self.keys.loc[rows]
         present = set(keys.dropna())
         spellings = {k: text for k, text in self.spellings.items() if k in present}
-        return Column(self.name, self.where, keys, spellings)
+        return replace(self, keys=keys, spellings=spellings)
 
     def numbers(self) -> pd.Series:
-        if words := [text for k, text in self.spellings.items() if isinstance(k, str)]:
+        if words := self.words:
             raise InputError(
-                f"{self.where} should hold numbers, but has {listing(words)} "
+                f"{self.where} should hold numbers, but has {quoted(words)} "
                 f"(first on line {self._first_line(words[0])})."
             )
         if np.isinf(numbers := self.keys.astype(float)).any():
@@ -86,7 +73,7 @@ class Column:
         position = {key(level): index for index, level in enumerate(levels)}
         if unknown := [text for k, text in self.spellings.items() if k not in position]:
             raise InputError(
-                f"{self.where} has {listing(unknown)} (first on line "
+                f"{self.where} has {quoted(unknown)} (first on line "
                 f"{self._first_line(unknown[0])}), outside the levels {list(levels)}. {remedy}"
             )
         return self.keys.map(position).astype(float)
@@ -95,17 +82,17 @@ class Column:
         """Numbers or a factor. `factor` declares the levels, or only the reference level."""
         if not self.spellings:
             raise InputError(f"{self.where} is empty. Remove it from the predictors.")
-        if factor is None and self._is_numeric():
-            return self._numbers_with_remedy()
-        if factor is None and len(self.spellings) > _MOST_UNDECLARED_LEVELS:
+        if factor is None and self.is_numeric():
+            return self.numbers_or_remedy()
+        if factor is None and len(self.spellings) > MOST_UNDECLARED_LEVELS:
             raise InputError(
-                f"{self.where} has {len(self.spellings)} different texts, such as "
-                f"{listing(self.spellings.values(), 3)}. If it is a factor, name its reference "
-                "level under [factors]."
+                f"{self.where} has {len(self.spellings)} different texts. If it is a factor, name "
+                "its reference level under [factors]."
             )
         return self.factor(factor)
 
     def factor(self, declared: Value | Sequence[Value] | None = None) -> pd.Series:
+        check_limit(self.where, levels=len(self.spellings))
         levels = list(declared) if isinstance(declared, list | tuple) else self._levels(declared)
         levels = [level for level in levels if key(level) in self.spellings]
         codes = self.indices(levels, "Add them under [factors].").fillna(-1).astype(int)
@@ -119,24 +106,34 @@ class Column:
         low, high = min(others, default=-np.inf), max(others, default=np.inf)
         margin = max((high - low) / 2, 2)
         far = {k for k in numbers - others if k < 0 <= low or max(k - high, low - k) >= margin}
-        return [text for k, text in self.spellings.items() if k in far | _MAYBE_GAPS]
+        return [text for k, text in self.spellings.items() if k in far | cells.MAYBE_GAPS]
 
     def may_be_coded(self) -> bool:
         """Whether the values are 1, 2, 3, ..., as a registry's codes for categories are."""
         count = len(self.spellings)
         return 3 <= count <= 9 and set(self.spellings) == set(range(1, count + 1))
 
-    def _is_numeric(self) -> bool:
-        numeric = [k for k in self.spellings if _NEARLY_A_NUMBER.fullmatch(str(k))]
+    def may_be_a_score(self) -> bool:
+        """Whether it shows the labels of three or more numbers, as a labelled mRS does."""
+        codes = (self.labelled.get(k, "") for k in self.spellings if isinstance(k, str))
+        return sum(isinstance(key(code), float) for code in codes) > 2
+
+    def likely_recodes(self) -> dict[str, Value]:
+        """For each text among numbers, the number in it, or else a gap."""
+        found = {w: re.fullmatch(r"\D*(\d+(\.\d+)?)\D*", w) for w in cells.quotable(self.words)}
+        return {w: "NA" if not n else float(n[1]) if n[2] else int(n[1]) for w, n in found.items()}
+
+    def is_numeric(self) -> bool:
+        numeric = [k for k in self.spellings if cells.is_nearly_a_number(k)]
         most_values = len(numeric) > max(2, len(self.spellings) / 2)
         return most_values or self.keys.isin(numeric).sum() >= self.keys.count() / 2
 
-    def _numbers_with_remedy(self) -> pd.Series:
+    def numbers_or_remedy(self) -> pd.Series:
         try:
             return self.numbers()
         except InputError as error:
-            words = [text for k, text in self.spellings.items() if isinstance(k, str)]
-            example = "".join(f'\n"{word}" = {_guess(word)}' for word in words[:3])
+            recodes = list(self.likely_recodes().items())[:3] or [("text", "NA")]
+            example = "".join(f"\n{json.dumps(old)} = {json.dumps(new)}" for old, new in recodes)
             raise InputError(
                 f"{error} Recode them in the study file, for instance\n\n"
                 f'[recode."{self.name}"]{example}\n\n'
@@ -144,12 +141,13 @@ class Column:
             ) from None
 
     def _levels(self, reference: object) -> list[Value]:
-        keys = sorted(self.spellings, key=lambda k: (isinstance(k, str), k))
+        place = {k: i for i, k in enumerate(self.labelled)}
+        keys = sorted(self.spellings, key=lambda k: (place.get(k, np.inf), isinstance(k, str), k))
         if reference is not None:
             if (first := key(str(reference))) not in keys:
                 raise InputError(
                     f"{self.where} has no level {reference!r} to be the reference. It has "
-                    f"{listing(self.spellings.values())}."
+                    f"{quoted(self.spellings.values())}."
                 )
             keys.sort(key=lambda k: k != first)
         return [f"{k:.15g}" if isinstance(k, float) else self.spellings[k] for k in keys]
@@ -157,21 +155,3 @@ class Column:
     def _first_line(self, spelling: str) -> int:
         meaning = next(k for k, text in self.spellings.items() if text == spelling)
         return int(self.keys.index[self.keys == meaning][0])
-
-
-def _check_grouping(table: Table, name: str) -> None:
-    """12.345 beside 950 may be twelve thousand, if nothing else in the table shows its locale."""
-    if not table.decimal_is_guessed:
-        return
-    values = pd.Series(table[name].unique())
-    marked = values[values.str.fullmatch(rf"[1-9]\d{{0,2}}[{table.decimal}]\d{{3}}")]
-    if len(marked) and values.str.fullmatch(r"\d{2,3}").any():
-        raise InputError(
-            f"{table.path}, column {name!r}: in {listing(marked, 3)}, the mark may group "
-            'thousands. Set `decimal` to "." or ",".'
-        )
-
-
-def _guess(word: str) -> str:
-    digits = re.fullmatch(r"\D*(\d+(\.\d+)?)\D*", word)
-    return digits[1] if digits else '"NA"'

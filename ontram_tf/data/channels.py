@@ -1,0 +1,105 @@
+"""One patient's scans as the network sees them: on one grid, with intensities scaled."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from nibabel.affines import voxel_sizes
+
+from ontram_tf.data import resize
+from ontram_tf.data.scans import Scan, ScanReader
+from ontram_tf.data.scans.wanted import Unusable, Wanted
+from ontram_tf.errors import InputError
+
+Millimetres = tuple[float, ...]
+_BRAIN_WINDOW = 100  # Hounsfield units, from 0
+_LEAST_SHARE_ON_GRID = 0.5
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where one channel of one patient comes from."""
+
+    name: str
+    path: Path
+    wanted: Wanted
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What the quality sheet says of a patient. The geometry is the first channel's."""
+
+    origins: list[str]
+    visit: int
+    visits: int
+    shape: Sequence[int]
+    voxel_size: Sequence[float]
+    field_of_view: Sequence[float]
+    share_on_grid: float  # of the signal, in the channel that loses most
+    digest: str | None  # of the first channel, unless it is empty
+
+
+def assemble(
+    sources: Sequence[Source], grid: tuple[int, ...], field: Millimetres | None
+) -> tuple[np.ndarray, Facts]:
+    """A volume that covers `field` about the first channel's centre; by default, all of that one.
+
+    Several channels are placed by their affines, and stacked on a last axis.
+    """
+    scans = _read(sources)
+    first = scans[0].image
+    box = resize.box_around(first, field or resize.field_of_view(first))
+    channels: list[np.ndarray] = []
+    shares = []
+    for source, scan in zip(sources, scans, strict=True):
+        modality, affine = source.wanted.modality, scan.image.affine
+        signal = _signal(np.asarray(scan.image.dataobj), modality)
+        channel = resize.resample(signal, affine, box, grid)
+        whole = signal.sum(dtype=float) * abs(np.linalg.det(affine))
+        shares.append(channel.mean(dtype=float) * abs(np.linalg.det(box)) / whole if whole else 1)
+        # An MRI beside the first may well cover more of the head. A lesion must not be cut.
+        if shares[-1] < (_LEAST_SHARE_ON_GRID if modality == "mask" else 1e-3):
+            cause = (
+                "the first channel's scan. Register it" if channels else "`field_of_view`. Widen it"
+            )
+            raise InputError(f"the {source.name} lies mostly outside {cause}.")
+        is_mri = modality not in ("mask", "ncct")
+        channels.append(resize.standardise(channel) if is_mri else channel.clip(0, 1))
+    facts = Facts(
+        origins=[scan.origin for scan in scans],
+        visit=scans[0].visit,
+        visits=scans[0].visits,
+        shape=first.shape,
+        voxel_size=voxel_sizes(first.affine).tolist(),
+        field_of_view=resize.field_of_view(first),
+        share_on_grid=float(min(shares)),
+        digest=hashlib.sha256(channels[0].tobytes()).hexdigest() if channels[0].any() else None,
+    )
+    return np.stack(channels, axis=-1) if len(channels) > 1 else channels[0], facts
+
+
+def _read(sources: Sequence[Source]) -> list[Scan]:
+    scans, problems = [], []
+    with ScanReader() as reader:
+        for source in sources:
+            try:
+                scans.append(reader.read(source.path, source.wanted))
+            except Unusable as error:
+                problems.append(f"the {source.name} {error}")
+    if problems:
+        raise InputError(*problems)
+    for source, scan in zip(sources, scans, strict=True):
+        if source.path == sources[0].path and scan.visit != scans[0].visit:
+            raise InputError(f"the {source.name} is from another visit than the first channel.")
+    return scans
+
+
+def _signal(volume: np.ndarray, modality: str) -> np.ndarray:
+    """Intensities whose background is 0, which is what surrounds a scan smaller than the grid."""
+    if modality == "ncct":
+        return volume.clip(0, _BRAIN_WINDOW) / _BRAIN_WINDOW
+    if modality != "mask" and volume.min() < 0:  # Standardised already, for instance.
+        return volume - np.float32(np.percentile(volume, 1))
+    return volume

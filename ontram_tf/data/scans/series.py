@@ -1,0 +1,105 @@
+"""Choosing one series of a DICOM folder, with the reason."""
+
+from collections.abc import Callable
+
+from ontram_tf.data.scans.dicom import Export, Series
+from ontram_tf.data.scans.nifti import LOWEST_DWI_B, read_b_values
+from ontram_tf.data.scans.wanted import SeriesChoice, Unusable, Wanted
+from ontram_tf.errors import listing
+
+Rank = tuple[int, str]  # how surely a series is the one, 0 where it is not, and why
+
+_NOT: Rank = (0, "")
+_TRACE = {"TRACE", "TRACEW", "ISOTROPIC", "ISO", "ISODWI"}
+_DIFFUSION = {"DIFFUSION", "DIFF", "DWI", "DTI"}
+_ADC, _EXPONENTIAL = {"ADC", "DADC", "APPARENT"}, {"EADC", "EXP", "EXPONENTIAL"}
+_SCOUT = {"LOCALIZER", "LOCALISER", "SCOUT", "SURVEY", "TOPOGRAM"}
+_NOT_DWI = {"FA", "COLFA", "TENSOR", "B0"} | _ADC | _EXPONENTIAL | _SCOUT
+_NOT_PLAIN_CT = {"CTA", "ANGIO", "PERFUSION", "CTP", "MIP", "BONE"} | _SCOUT
+
+
+def choose(export: Export, wanted: Wanted) -> tuple[Series, int, str]:
+    """The series, from the first or last visit that has one; that visit; and why it was chosen."""
+    visits, seen = range(len(export.visits)), []
+    for visit in visits if wanted.visit == "first" else reversed(visits):
+        seen += (found := export.series(visit))
+        candidates, why = _candidates(found, wanted)
+        if candidates:
+            break
+    if len(candidates) != 1:
+        raise Unusable(
+            f"has {len(candidates) or 'no'} series that could be the {wanted.modality}, among "
+            f"{listing(candidates or seen, 20)}. Choose one with `series`, by number or name."
+        )
+    if candidates[0].has_gaps:
+        raise Unusable(f"lacks a slice in series {candidates[0]}. Export it again.")
+    return candidates[0], visit, why
+
+
+def _candidates(found: list[Series], wanted: Wanted) -> tuple[list[Series], str]:
+    named = found if wanted.series is None else _named(found, wanted.series)
+    if wanted.series is not None and len(named) < 2:
+        return named, "named in `series`"
+    ranks = [_RANKS[wanted.modality](series, len(found) == 1) for series in named]
+    if (best := max(ranks)) == _NOT:
+        return [] if wanted.series is None else named, ""
+    return [series for series, rank in zip(named, ranks, strict=True) if rank == best], best[1]
+
+
+def _named(found: list[Series], choice: SeriesChoice) -> list[Series]:
+    for name in choice if isinstance(choice, tuple) else (choice,):
+        text = str(name).casefold()
+        if isinstance(name, int):
+            named = [series for series in found if series.number == name]
+        else:
+            named = [series for series in found if text == series.description.casefold()]
+            named = named or [series for series in found if text in series.description.casefold()]
+        if named:
+            return named
+    return []
+
+
+def _is_raw_dwi(series: Series) -> bool:
+    """A raw series may be called "DWI TENSOR" or "DWI with ADC"; its b-values outrank its name."""
+    return _is_weighted(series) and "DERIVED" not in series.words
+
+
+def _is_weighted(series: Series) -> bool:
+    b_values = read_b_values(series.file)
+    return b_values is not None and b_values.max() >= LOWEST_DWI_B
+
+
+def _as_dwi(series: Series, is_alone: bool) -> Rank:
+    if series.words & _NOT_DWI and not _is_raw_dwi(series):
+        return _NOT
+    if series.words & _TRACE and (_is_weighted(series) or series.words & _DIFFUSION):
+        return 3, "the scanner's trace image"
+    if _is_weighted(series):
+        return 2, "diffusion-weighted by its b-values"
+    if series.words & _DIFFUSION:
+        return 1, "diffusion by its name or type"
+    return (1, "the only series, and echo-planar") if is_alone and "EP" in series.sequence else _NOT
+
+
+def _as_adc(series: Series, _is_alone: bool) -> Rank:
+    is_adc = series.words & _ADC and not (series.words & _EXPONENTIAL or _is_raw_dwi(series))
+    return (1, "ADC by its name or type") if is_adc else _NOT
+
+
+def _as_ncct(series: Series, _is_alone: bool) -> Rank:
+    if not series.is_ct or series.words & _NOT_PLAIN_CT:
+        return _NOT
+    return (2, "the original axial CT") if {"ORIGINAL", "AXIAL"} <= series.words else (1, "the CT")
+
+
+def _as_any(series: Series, _is_alone: bool) -> Rank:
+    return _NOT if series.words & _SCOUT or series.is_ct else (1, "the only series")
+
+
+_RANKS: dict[str, Callable[[Series, bool], Rank]] = {
+    "dwi": _as_dwi,
+    "adc": _as_adc,
+    "ncct": _as_ncct,
+    "mri": _as_any,
+    "mask": _as_any,
+}

@@ -1,0 +1,29 @@
+"""One function per command. The command line and the scripts call only these."""
+
+from ontram_tf.workflow.cohorts import (
+    check_outcome_levels,
+    declare_registry_study,
+    declare_study,
+    demo,
+    init,
+    synthesise,
+)
+from ontram_tf.workflow.slices import validate_dicom
+from ontram_tf.workflow.studies import Finished, Prepared, Written, evaluate, predict, prepare, run
+
+__all__ = [
+    "Finished",
+    "Prepared",
+    "Written",
+    "check_outcome_levels",
+    "declare_registry_study",
+    "declare_study",
+    "demo",
+    "evaluate",
+    "init",
+    "predict",
+    "prepare",
+    "run",
+    "synthesise",
+    "validate_dicom",
+]
