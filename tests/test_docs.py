@@ -2,9 +2,11 @@
 
 import re
 import shlex
+import tomllib
 from pathlib import Path
 
 from ontram_tf import cli, workflow
+from ontram_tf.study.definition import Study
 
 PAGES = ("study-file.md", "result-files.md", "python.md", "method.md")
 
@@ -23,8 +25,17 @@ def test_every_example_runs(root, tmp_path, monkeypatch):
                 cli.app(arguments, standalone_mode=False)
         else:
             exec(code, names)
+    assert Path("new.csv").read_text().startswith("model,id,observed,p_0")
     assert Path("above-1/report.html").exists()
     assert names["finished"].metrics["model"].nunique() == 5
+
+
+def test_the_page_on_your_own_data_shows_a_valid_study(root):
+    text = (root / "docs/your-data.md").read_text(encoding="utf-8")
+    study = Study.parse(
+        tomllib.loads("".join(re.findall(r"```toml\n(.*?)```", text, re.S))), "page"
+    )
+    assert study.channel_kinds == study.external_study.channel_kinds == ["dwi", "adc", "mask"]
 
 
 def test_links_lead_somewhere(root):

@@ -18,12 +18,14 @@ Rows = list[list[Any]]
 def read(path: Path, reading: Reading) -> Table:
     _check_size(path)
     try:
-        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
+        with CalamineWorkbook.from_path(path) as book:
             if reading.sheet and reading.sheet not in book.sheet_names:
                 hint = suggestion(reading.sheet, book.sheet_names)
                 raise InputError(f"{path} has no sheet {reading.sheet!r}. {hint}")
             sheets = {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
                 for name in ([reading.sheet] if reading.sheet else book.sheet_names)
             }
     except CalamineError as error:
