@@ -13,6 +13,7 @@ from ontram_tf.study.fitting import Execute, Fitter, OnEpoch
 from ontram_tf.study.plan import Fit
 
 try:
+    import dask
     from distributed import (
         Client,
         Future,
@@ -24,6 +25,14 @@ try:
     )
 except ImportError:
     raise InputError("--workers and --scheduler need Dask. Install the extra `cluster`.") from None
+
+# Dask's profiler and monitors serve its dashboard, and would take a seventh of two cores.
+_UNWATCHED = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "60s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
 
 
 @contextmanager
@@ -85,6 +94,7 @@ def _start(count: int) -> Iterator[Client]:
     }
     scheduler = {"cls": Scheduler, "options": local | {"dashboard": False}}
     with (
+        dask.config.set(_UNWATCHED),
         SpecCluster(workers, scheduler, silence_logs=logging.ERROR) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
