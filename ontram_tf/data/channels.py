@@ -90,7 +90,11 @@ def _read(sources: Sequence[Source]) -> list[Scan]:
                 problems.append(f"the {source.name} {error}")
     if problems:
         raise InputError(*problems)
+    taken = set()
     for source, scan in zip(sources, scans, strict=True):
+        if (scan.file, source.wanted.volume) in taken:
+            raise InputError(f"the {source.name} repeats another. Give it a `path` or `series`.")
+        taken.add((scan.file, source.wanted.volume))
         if source.path == sources[0].path and scan.visit != scans[0].visit:
             raise InputError(f"the {source.name} is from another visit than the first channel.")
     return scans

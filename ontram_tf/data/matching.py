@@ -36,8 +36,9 @@ def locate(
             f"No {placeholder!r} of the table stands in any of the {len(found)} paths that "
             f"{pattern!r} matches. Check `id` and `images.path`."
         )
-    known = set(keys.map(plain_id))
-    strays = sorted((name for name in found if plain_id(name) not in known), key=natural)
+    known = set(keys.map(plain_id)) - {""}
+    unclaimed = (name for name in sorted(found, key=natural) if plain_id(name) not in known)
+    strays = [name for name in unclaimed for _ in found[name]]
     return {line: found[matches[key]] for line, key in own.items() if key in matches}, strays
 
 
@@ -60,7 +61,10 @@ def find_scans(folder: Path, pattern: str, known: Iterable[str] = ()) -> dict[st
         regexes = (f"{before}(?P<id>[^/]{{{length}}}){after}" for length in range(1, len(path) + 1))
         if ids := [match["id"] for regex in regexes if (match := re.fullmatch(regex, path))]:
             in_table = [patient for patient in ids if plain_id(patient) in known]
-            found[(in_table or ids)[-1]].append(folder / name)
+            # A wrong reading of a stray's name could take a surname for part of its ID.
+            found[in_table[-1] if in_table else ids[0] if len(ids) == 1 else ""].append(
+                folder / name
+            )
     if not found:
         raise InputError(f"No scan matches {folder / given}. Check `images.path`.")
     return dict(found)

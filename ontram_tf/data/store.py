@@ -13,6 +13,7 @@ import numpy as np
 from joblib import Parallel, cpu_count, delayed
 
 from ontram_tf.data.channels import Facts, Millimetres, Source, assemble
+from ontram_tf.data.scans.headers import files_below
 from ontram_tf.data.scans.nifti import b_value_file
 from ontram_tf.errors import InputError
 from ontram_tf.files import atomic, check_format, write_text
@@ -153,7 +154,7 @@ def _origin(sources: Sequence[Source]) -> tuple[str, int]:
     asked = [(paths.index(source.path), source.wanted.model_dump()) for source in sources]
     digest, count = hashlib.sha256(json.dumps(asked).encode()), 0
     for path in dict.fromkeys(paths):
-        below = sorted(path.rglob("*")) if path.is_dir() else [path, b_value_file(path)]
+        below = files_below(path) if path.is_dir() else [path, b_value_file(path)]
         files = list(filter(Path.is_file, below))
         digest.update(str(len(files)).encode())
         for file in files if len(files) <= LIMITS["files"] else ():

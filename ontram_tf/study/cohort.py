@@ -93,6 +93,11 @@ def _learnt(roster: Roster, name: str) -> pd.Series:
             f"Predictor {name!r} has {listing(suspects)}. If that means unknown, list it under "
             "[missing]."
         )
+    if factor is None and (letters := column.abbreviations()):
+        warn(
+            f"Predictor {name!r} has the level {listing(letters)}. If that is short for another "
+            "level, recode it."
+        )
     if factor is None and not is_number and column.may_be_coded():
         warn(
             f"Predictor {name!r} counts as a number. If it holds codes for categories, list it "

@@ -84,6 +84,10 @@ class Study(Settings):
                 raise ValueError(f"[external] cannot set {name!r}. {suggestion(name, allowed)}")
         if (other := self.external_study) and other.channel_kinds != self.channel_kinds:
             raise ValueError("[external] must keep the study's channels and their modalities")
+        if other and self.images and other.images and other.images.path != self.images.path:
+            for name, channel in self.images.channels.items():
+                if channel.path and channel.path == other.images.channels[name].path:
+                    raise ValueError(f"[external] needs its own `images.channels.{name}.path` too")
 
     def _check_model(self, name: str) -> None:
         terms = self.terms(name)
@@ -157,6 +161,8 @@ class Study(Settings):
         for section in ("recode", "missing"):
             settings[section] = {k: v for k, v in settings[section].items() if k in self.columns}
         forgotten = ["external", "group", "folds", "factors", "numeric"]
+        for name in changes.get("include") or ():  # A range is replaced, not merged.
+            settings["include"].pop(name, None)
         if "table" in changes:
             settings, forgotten = _without_ids(settings), [*forgotten, *_OF_A_FILE]
         return Study.parse(

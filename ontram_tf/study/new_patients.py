@@ -24,6 +24,8 @@ def read(
         raise InputError(f"{folder} holds no finished study. Let `ontram run` finish first.")
     study = Study.parse(description["settings"], str(folder))
     everybody = {"predictors": study.all_predictors, "weights": None, "include": None}
+    # A single row may not show its decimal mark, so the study's own holds unless another is given.
+    reading = {**reading, "decimal": reading.get("decimal") or study.decimal}
     own = study.for_cohort(
         {"table": str(table), **reading, **everybody, **_scans(study, images, store)}
     )

@@ -10,7 +10,7 @@ import pandas as pd
 from ontram_tf.data.channels import Source
 from ontram_tf.data.matching import PLACEHOLDER, locate, natural, plain_id
 from ontram_tf.data.tables import read_table
-from ontram_tf.data.tables.cells import Value, key, quoted
+from ontram_tf.data.tables.cells import Value, is_gap, key, quoted
 from ontram_tf.data.tables.columns import Column
 from ontram_tf.data.tables.patients import check_ids, frequencies
 from ontram_tf.errors import InputError, Problems, listing
@@ -145,7 +145,7 @@ class Roster:
         for name, pattern, channel in images.every_channel:
             column = PLACEHOLDER.findall(pattern)[0]
             keys = self.ids if column == "id" else self.table[column][self.ids.index]
-            paths, strays = locate(folder, pattern, keys, self.rows)
+            paths, strays = locate(folder, pattern, keys.mask(keys.map(is_gap), ""), self.rows)
             self._leave_out(pd.Series(~keys.index.isin(list(paths)), keys.index), f"no {name}")
             if channel is images:
                 # Another column, such as the accession number, is an identifier to keep out.

@@ -12,10 +12,11 @@ from ontram_tf.data.tables.cells import Value, key, quotable, quoted
 from ontram_tf.data.tables.columns import MOST_UNDECLARED_LEVELS, Column
 from ontram_tf.errors import InputError, listing
 from ontram_tf.study.definition import FORMAT
+from ontram_tf.study.describe import FEWEST
 
 _ID = re.compile(r"(\b|_)(id|nr|no|number|patient|participant|subject|case|record)|id$", re.I)
 _MRS = re.compile(r"mrs|rankin", re.I)
-_BEFORE = re.compile(r"pre|before|prior|base|admi|vor", re.I)
+_BEFORE = re.compile(r"^pmrs|pre|before|prior|base|admi|vor", re.I)
 _IDENTIFIER = re.compile(r"name|birth|geb|dob\b|date|datum|access|mrn|phone|address|zip", re.I)
 # Only these are switched on. Any other column may have been recorded after the outcome.
 _BASELINE = {*registry.PREDICTORS, "gender"}
@@ -49,7 +50,14 @@ def starter(
 
     lines = [_HEAD, f"format = {FORMAT}"]
     lines += [_line(name, value) for name, value in settings.items() if value]
-    lines += [_line("id", patient_id or "", "The patients' IDs.", on=bool(patient_id))]
+    lines += [
+        _line(
+            "id",
+            patient_id or "",
+            "CHECK: `id` must be a pseudonym, as results show it.",
+            on=bool(patient_id),
+        )
+    ]
     lines += ["", "# CHECK: switch on the predictors that are known when you would predict."]
     lines += ["predictors = [", *map(_predictor, columns.values()), "]"]
     lines += ['# group = "hospital"         # Keeps each hospital whole in one fold.']
@@ -87,7 +95,8 @@ def _value(spelling: str, decimal: str = ".") -> Value:
 def _id_column(table: Table, names: list[str]) -> str | None:
     """A few repeats do not disqualify it; `ontram prepare` will name them."""
     named = (name for name in names if _ID.search(name) and not _IDENTIFIER.search(name))
-    return next((n for n in named if table[n].nunique() > 0.9 * len(table.cells)), None)
+    numbered = (name for name in named if table[name].str.contains(r"\d").mean() > 0.9)
+    return next((n for n in numbered if table[n].nunique() > 0.9 * len(table.cells)), None)
 
 
 def _outcome_column(names: list[str]) -> str | None:
@@ -102,14 +111,19 @@ def _outcome(table: Table, name: str | None) -> Iterator[str]:
         yield _line("levels", [], "Its values, lowest first.")
         return
     column = Column.read(table, name)
-    if column.may_be_a_score():
+    labels = [column.spellings[k] for k in column.labelled] if column.may_be_a_score() else []
+    if labels:
+        yield f"# The labels of its codes: {listing(labels, 30)}"
         column = Column.read(table, name, like=[0])
     if len(column.spellings) > 5 * MOST_UNDECLARED_LEVELS or _why_unusable(column):
         raise InputError(f"{column.where} is no ordinal outcome. Name another with --outcome.")
     codes = column.suspected_codes()
     levels = [_value(text) for text in column.spellings.values() if text not in codes]
-    yield _line("column", name)
-    if not column.is_numeric():
+    yield _line("column", name, f"CHECK: {name!r} is taken as the outcome.")
+    # Codes that follow the alphabet, as Stata's `encode` makes them, have no order.
+    is_alphabetical = labels and labels == sorted(labels) and not labels[0][:1].isdigit()
+    if is_alphabetical or not column.is_numeric():
+        levels = list(labels) if is_alphabetical else levels
         note = f"CHECK: put the levels of {name!r} in order, lowest first, and switch the line on."
         yield _line("levels", [v for v in levels if quotable([str(v)])], note, on=False)
     else:
@@ -155,18 +169,29 @@ def _factors(column: Column) -> Iterator[str]:
         note = f"CHECK: if {column.name!r} holds codes for categories, switch its line on."
         yield _line(column.name, 1, note, on=False)
     elif not column.is_numeric():
-        levels = [v for v in column.factor().cat.categories if v not in column.suspected_codes()]
-        if quotable(levels):
-            yield _line(column.name, levels[0], f"The reference, among {quoted(levels)}.", on=False)
+        # A rare text may be a remark about a patient.
+        counts = (
+            column.factor().value_counts(sort=False).drop(column.suspected_codes(), errors="ignore")
+        )
+        if levels := counts.index[counts >= FEWEST].tolist():
+            mix = len(column.words) < len(column.spellings) or column.abbreviations()
+            note = (
+                f"CHECK: {column.name!r} may spell one level in two ways"
+                if mix
+                else "The reference"
+            )
+            yield _line(column.name, levels[0], f"{note}, among {quoted(levels)}.", on=False)
 
 
 def _recodes(column: Column) -> Iterator[str]:
     words = [word for word in column.words if word not in column.suspected_codes()]
     if words and column.is_numeric():
-        note = f"CHECK: {column.name!r} mixes numbers with {quoted(words)}. Switch the recode on."
+        # A word without a digit may be a name in the wrong cell.
+        recodes = {w: n for w, n in column.likely_recodes().items() if w in words and n != "NA"}
+        what = listing(recodes) if recodes else "text"
+        note = f"CHECK: {column.name!r} mixes numbers with {what}. Recode it to use it."
         yield from ("", _commented(f"[recode.{_name(column.name)}]", note))
-        recodes = column.likely_recodes()
-        yield from (_line(word, recodes[word], on=False) for word in words if word in recodes)
+        yield from (_line(word, number, on=False) for word, number in recodes.items())
 
 
 def _images(path: str | None) -> Iterator[str]:

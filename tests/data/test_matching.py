@@ -29,3 +29,10 @@ def test_a_wildcard_never_cuts_an_id_short(tmp_path):
     assert set(find_scans(tmp_path, "{id}_*.nii", ["P", "P_1", "P_12"])) == {"P_1", "P_12"}
     with pytest.raises(InputError, match="separator"):
         find_scans(tmp_path, "{id}*.nii")
+
+
+def test_a_stray_folder_gives_away_no_name(tmp_path):
+    for name in ("1_Canary_Bob", "13_Canary_Ann", "14_Canary_Eve"):
+        (tmp_path / name).touch()
+    paths, strays = locate(tmp_path, "{id}_*", pd.Series({2: "1"}), pd.Index([2]))
+    assert (paths, strays) == ({2: [tmp_path / "1_Canary_Bob"]}, ["", ""])

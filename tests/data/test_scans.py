@@ -154,7 +154,8 @@ def test_the_first_visit_that_has_a_dwi_is_taken(scan):
 
 
 def test_visits_without_dates_are_never_guessed(scan):
-    add_series(scan, VOLUME + 1, 2, StudyDate="", StudyInstanceUID="1.4")
+    lesser = {"ImageType": ["ORIGINAL", "PRIMARY", "DIFFUSION"]}
+    add_series(scan, VOLUME + 1, 2, StudyDate="", StudyInstanceUID="1.4", **lesser)
     with pytest.raises(InputError, match="2 series"):
         read_scan(scan)
 
@@ -169,9 +170,9 @@ def test_the_tilted_ct_comes_out_even_untilted_and_in_hounsfield_units(data):
     assert units.min() == -1024 and 20 < np.median(units[200:312, 250:350, 25:40]) < 45
 
 
-def test_a_ct_that_lacks_a_slice_is_not_smoothed_over(data, tmp_path):
+def test_a_ct_that_lacks_slices_is_not_smoothed_over(data, tmp_path):
     headers = sorted(dicoms(data / "dicom/ge-head-ct"), key=lambda h: h.ImagePositionPatient[2])
-    for number, header in enumerate(headers[:20] + headers[21:]):
+    for number, header in enumerate(headers[:20] + headers[21:22] + headers[23:]):
         header.save_as(tmp_path / f"{number}.dcm")
     with pytest.raises(InputError, match="lacks a slice"):
         read_scan(tmp_path, "ncct")
@@ -189,3 +190,19 @@ def test_a_huge_scan_is_refused_by_its_header(tmp_path):
     (tmp_path / "huge.nii").write_bytes(header.binaryblock + bytes(100))
     with pytest.raises(InputError, match="more voxels than the limit"):
         read_scan(tmp_path / "huge.nii")
+
+
+@pytest.mark.parametrize(
+    ("tags", "wanted"),
+    [
+        ({"DiffusionBValue": 0}, {}),
+        ({"SeriesDescription": "DWI b=0", "DiffusionBValue": None}, {}),
+        ({"SeriesDescription": "DWI_ADC"}, {"series": "DWI"}),
+        ({}, {"modality": "mask"}),
+        ({"Modality": "CT", "ContrastBolusAgent": "Iohexol"}, {"modality": "ncct"}),
+    ],
+)
+def test_a_series_of_another_kind_is_never_taken_for_want_of_a_better(tags, wanted, tmp_path):
+    add_series(tmp_path, VOLUME, 2, **tags)
+    with pytest.raises(InputError, match="has no series"):
+        read_scan(tmp_path, **wanted)

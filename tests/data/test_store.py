@@ -99,3 +99,18 @@ def test_a_newer_store_is_refused(scans, tmp_path):
     (tmp_path / "store.json").write_text('{"format": 2}')
     with pytest.raises(InputError, match=r"format 2.*Upgrade"):
         build_store(tmp_path, scans, (8, 8, 4))
+
+
+def test_linked_series_are_followed(scans, tmp_path):
+    for patient in scans:
+        (tmp_path / "links" / patient).mkdir(parents=True)
+        (tmp_path / "links" / patient / "dwi").symlink_to(tmp_path / patient)
+    linked = {p: [Source("scan", tmp_path / "links" / p, Wanted())] for p in scans}
+    direct = build_store(tmp_path / "a", scans, (8, 8, 4))
+    assert build_store(tmp_path / "b", linked, (8, 8, 4)).facts == direct.facts
+
+
+def test_a_channel_that_repeats_the_first_is_refused(ball, tmp_path):
+    dwi = ball("dwi", (40, 40, 30), (2, 2, 2))
+    scans = {"A": [dwi, Source("ADC", dwi.path, Wanted(modality="adc"))]}
+    assert "the ADC repeats" in build_store(tmp_path / "store", scans, (8, 8, 8)).problems[0]

@@ -106,3 +106,29 @@ def test_no_message_quotes_a_column_of_names_or_dates(template, tmp_path):
         with pytest.raises(InputError) as refused:
             read()
         assert "Canary" not in str(refused.value) and "1901" not in str(refused.value)
+
+
+@pytest.mark.parametrize(
+    ("values", "codes"),
+    [
+        ([0, 4, 31, 888, 999], {"888", "999"}),
+        ([0, 1, 8, 9], {"8", "9"}),
+        ([3.5, 20, 999.9], {"999.9"}),
+        ([30, 70, 77, 88, 97, 98, 99], set()),
+        (range(10), set()),
+    ],
+)
+def test_one_code_for_unknown_hides_no_other(values, codes, tmp_path):
+    rows = "".join(f"1,{value}\n" for value in values)
+    assert set(column(tmp_path, f"id,x\n{rows}", "x").suspected_codes()) == codes
+
+
+def test_one_answer_in_two_codings_is_no_factor_of_four_levels(tmp_path):
+    with pytest.raises(InputError, match="mixes words with numbers"):
+        column(tmp_path, "id,x\n1,0\n2,1\n" + "3,yes\n4,no\n" * 3, "x").predictor()
+    assert column(tmp_path, "id,x\n1,M\n2,male\n3,female\n", "x").abbreviations() == ["M"]
+
+
+def test_a_lone_sign_in_utf8_is_not_taken_for_windows_text(tmp_path):
+    ages = "id,age\n1,≥90\n" + "2,70\n" * 50
+    assert column(tmp_path, ages, "age", recode={"≥90": 90}).predictor().max() == 90

@@ -90,3 +90,17 @@ def test_a_training_patient_in_the_external_cohort_is_named(make_study, patients
     assert len(workflow.prepare(make_study(table[:40], external=own_ids)).external.cohort.ids) == 22
     with pytest.raises(InputError, match="scan of a training patient: 'P39 = P39'"):
         workflow.prepare(make_study(table[:40], masks, external=own_ids))
+
+
+def test_a_later_period_can_be_the_external_cohort(make_study, patients):
+    table = patients[0].assign(year=2015 + patients[0].index // 10)
+    later = {"include": {"year": {"min": 2020}}}
+    prepared = workflow.prepare(make_study(table, include={"year": {"max": 2019}}, external=later))
+    assert (len(prepared.cohort.ids), len(prepared.external.cohort.ids)) == (50, 10)
+
+
+def test_external_patients_never_get_the_studys_own_masks(make_study):
+    images = {"path": "a/{id}", "channels": {"lesion": {"path": "m/{id}.nii", "modality": "mask"}}}
+    external = {"table": "b.csv", "own_ids": True, "images": {"path": "b/{id}"}}
+    with pytest.raises(InputError, match=r"images\.channels\.lesion\.path"):
+        workflow.prepare(make_study(images=images, external=external))

@@ -43,7 +43,10 @@ def test_the_file_runs_once_its_checks_are_switched_on_and_is_never_replaced(reg
         workflow.init(registry)
 
 
-def test_the_order_of_text_levels_is_left_to_the_user(patients, tmp_path):
-    patients[0].replace({"grade": {0: "good", 1: "fair", 2: "poor"}}).to_csv(tmp_path / "t.csv")
-    with pytest.raises(InputError, match=r"outcome.levels: Field required"):
-        workflow.prepare(workflow.init(tmp_path / "t.csv", outcome="grade").file)
+@pytest.mark.parametrize("name", ["t.csv", "t.dta"])
+def test_the_order_of_text_levels_is_left_to_the_user(name, patients, tmp_path):
+    words = patients[0]["grade"].map({0: "good", 1: "fair", 2: "poor"}).astype("category")
+    table = patients[0].assign(grade=words)
+    (table.to_csv if name == "t.csv" else table.to_stata)(tmp_path / name)
+    with pytest.raises(InputError, match=r"outcome\.levels: Field required"):
+        workflow.prepare(workflow.init(tmp_path / name, outcome="grade").file)

@@ -45,6 +45,7 @@ def read_scan(
 @dataclass(frozen=True)
 class Scan:
     image: nib.Nifti1Image
+    file: Path  # the NIfTI file, as given or as converted
     origin: str  # which series and volumes it is, and why
     visit: int = 1
     visits: int = 1
@@ -71,9 +72,9 @@ class ScanReader:
             raise Unusable("does not exist.")
         if not path.is_dir():
             image, volumes = read_nifti(path, wanted)
-            return Scan(image, "; ".join(filter(None, ["NIfTI file", volumes])))
+            return Scan(image, path, "; ".join(filter(None, ["NIfTI file", volumes])))
         export = self.export(path)
         series, visit, why = choose(export, wanted)
         image, volumes = read_nifti(series.file, wanted)
         origin = "; ".join(filter(None, [f"series {series}", why, volumes]))
-        return Scan(image, origin, visit + 1, len(export.visits))
+        return Scan(image, series.file, origin, visit + 1, len(export.visits))

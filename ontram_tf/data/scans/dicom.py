@@ -25,6 +25,8 @@ class Series:
     description: str
     words: frozenset[str]  # of the description and the image type, in capitals
     is_ct: bool
+    has_contrast_agent: bool
+    highest_b: float | None  # in the standard tag
     sequence: str
     has_gaps: bool
 
@@ -45,6 +47,10 @@ class Export:
             self._converted[visit] = self._convert(self.visits[visit])
         return self._converted[visit]
 
+    def is_mixed(self, visit: int) -> bool:
+        """Whether it holds several studies that their dates could not tell apart."""
+        return len({header.tags["StudyInstanceUID"] for header in self.visits[visit]}) > 1
+
     def _convert(self, headers: list[Header]) -> list[Series]:
         out = Path(mkdtemp(dir=self._scratch))
         source: list[str | Path] = [self._folder]
@@ -58,7 +64,6 @@ class Export:
             raise Unusable(CUT_SHORT)
         if done.returncode or not (sidecars := sorted(out.glob("*.json"))):
             cause = "a slice is missing" if _UNEVEN.search(log) else f"status {done.returncode}"
-            cause = cause if headers else "it holds none"
             raise Unusable(f"could not be read as DICOM images ({cause}). Export it again.")
         # dcm2niix prints a series' warnings just before the line that names its file.
         remarks = re.findall(r"(.*?)Convert \d+ DICOM as [^\n]*?(series\w*) \(", log, re.S)
@@ -69,7 +74,9 @@ class Export:
 def _series(sidecar: Path, is_uneven: bool, headers: list[Header]) -> Series:
     about = json.loads(sidecar.read_text(encoding="utf-8", errors="replace"), strict=False)
     number, description = about.get("SeriesNumber", 0), about.get("SeriesDescription", "")
-    labels = " ".join([description, *about.get("ImageType", [])])
+    labels = " ".join([description, *about.get("ImageType", [])]).upper()
+    own = [h for h in headers if h.tags["SeriesNumber"].lstrip("0") == str(number).lstrip("0")]
+    agents = {header.tags["ContrastBolusAgent"].upper() for header in own}
     is_ct = about.get("Modality") == "CT"
     # For a CT, dcm2niix also writes the volume with its tilt removed and its spacing made even.
     endings = ("_Tilt_Eq_1", "_Eq_1", "_Tilt_1") if is_ct else ()
@@ -78,8 +85,10 @@ def _series(sidecar: Path, is_uneven: bool, headers: list[Header]) -> Series:
         file=next(filter(Path.exists, corrected), sidecar.with_suffix(".nii")),
         number=number,
         description=description,
-        words=frozenset(re.findall(r"[A-Z0-9]+", labels.upper())),
+        words=frozenset(re.findall(r"[A-Z0-9]+", re.sub(r"\bB ?= ?", "B", labels))),
         is_ct=is_ct,
+        has_contrast_agent=bool(agents - {"", "NO", "NONE"}),
+        highest_b=max((h.b_value for h in own if h.b_value is not None), default=None),
         sequence=about.get("ScanningSequence", ""),
-        has_gaps=is_uneven and (not is_ct or lacks_a_slice(headers, number)),
+        has_gaps=is_uneven and (not is_ct or lacks_a_slice(own)),
     )

@@ -1,5 +1,6 @@
 """What a DICOM folder's headers say of its patient, visits and size. No identifier leaves."""
 
+import os
 import struct
 from collections import Counter
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ _TAGS = {
     for keyword in (
         *("SOPClassUID", "StudyDate", "StudyTime", "PatientName", "PatientID", "PatientBirthDate"),
         *("StudyInstanceUID", "SeriesInstanceUID", "SeriesNumber", "ImagePositionPatient"),
-        *("NumberOfFrames", "Rows", "Columns"),
+        *("NumberOfFrames", "Rows", "Columns", "ContrastBolusAgent", "DiffusionBValue"),
     )
 }
 
@@ -31,15 +32,24 @@ _TAGS = {
 class Header:
     file: Path
     voxels: int
+    b_value: float | None
     tags: dict[str, str]
+
+
+def files_below(folder: Path) -> list[Path]:
+    """Sorted, and through links as dcm2niix goes. The search stops just past the limit."""
+    walk = os.walk(folder, followlinks=True)
+    files = (Path(parent, name) for parent, _, names in walk for name in names)
+    return sorted(islice(filter(Path.is_file, files), LIMITS["files"] + 1))
 
 
 def read_visits(folder: Path) -> list[list[Header]]:
     """The folder's images by visit, earliest first. Without dates, all are one visit."""
-    files = list(islice(filter(Path.is_file, folder.rglob("*")), LIMITS["files"] + 1))
-    if len(files) > LIMITS["files"]:
+    if len(files := files_below(folder)) > LIMITS["files"]:
         raise Unusable(f"has more files than the limit of {LIMITS['files']:,} for one patient.")
-    headers = [header for header in map(_read, sorted(files)) if header]
+    headers = [header for header in map(_read, files) if header]
+    if not headers:
+        raise Unusable("could not be read as DICOM: the folder holds no image.")
     _check_one_patient(headers)
     voxels = Counter[str]()
     for header in headers:
@@ -55,19 +65,19 @@ def read_visits(folder: Path) -> list[list[Header]]:
         study = header.tags["StudyInstanceUID"], header.tags["StudyDate"]
         start = starts.setdefault(study, [header.tags[key][:8].split(".")[0] for key in known])
         visits.setdefault("".join(start) if "StudyDate" in known else "", []).append(header)
-    return [visits[start] for start in sorted(visits)] or [[]]
+    return [visits[start] for start in sorted(visits)]
 
 
-def lacks_a_slice(headers: list[Header], series: int) -> bool:
-    """Whether a gap is about twice its neighbours. A CT's spacing may change, but stays changed."""
-    own = (h.tags for h in headers if h.tags["SeriesNumber"].lstrip("0") == str(series).lstrip("0"))
-    texts = {tags["ImagePositionPatient"] for tags in own} - {""}
+def lacks_a_slice(series: list[Header]) -> bool:
+    """Whether a gap is twice those around it. A CT's spacing may change, but it stays changed."""
+    texts = {header.tags["ImagePositionPatient"] for header in series} - {""}
     if len(texts) < 3:
         return False
     positions = np.array([text.split("\\") for text in texts], float)
     gaps = np.diff(np.sort(positions[:, np.ptp(positions, axis=0).argmax()]))
-    around = np.pad(gaps, 1)
-    return bool(np.any(gaps > 1.75 * np.maximum(around[:-2], around[2:])))
+    sides = ((gaps[max(i - 5, 0) : i], gaps[i + 1 : i + 6]) for i in range(len(gaps)))
+    usual = [max(np.median(side) for side in pair if len(side)) for pair in sides]
+    return bool(np.any(gaps > 1.75 * np.array(usual)))
 
 
 def _read(file: Path) -> Header | None:
@@ -78,6 +88,7 @@ def _read(file: Path) -> Header | None:
                 stream, lambda tag, *_: tag > _TAGS["Columns"], specific_tags=[*_TAGS.values()]
             )
         rows, columns = found.get("Rows") or 0, found.get("Columns") or 0
+        b_value = found.get("DiffusionBValue")
     except InvalidDicomError:
         if file.suffix.lower() == ".dcm" and not file.stat().st_size:
             raise Unusable(CUT_SHORT) from None
@@ -96,7 +107,7 @@ def _read(file: Path) -> Header | None:
     is_image = found.file_meta.get("MediaStorageSOPClassUID") in (MRImageStorage, CTImageStorage)
     if is_image and (not voxels or (is_plain and file.stat().st_size < voxels)):
         raise Unusable(CUT_SHORT)
-    return Header(file, voxels, tags) if voxels else None
+    return Header(file, voxels, b_value, tags) if voxels else None
 
 
 def _check_one_patient(headers: list[Header]) -> None:

@@ -14,7 +14,10 @@ _TRACE = {"TRACE", "TRACEW", "ISOTROPIC", "ISO", "ISODWI"}
 _DIFFUSION = {"DIFFUSION", "DIFF", "DWI", "DTI"}
 _ADC, _EXPONENTIAL = {"ADC", "DADC", "APPARENT"}, {"EADC", "EXP", "EXPONENTIAL"}
 _SCOUT = {"LOCALIZER", "LOCALISER", "SCOUT", "SURVEY", "TOPOGRAM"}
-_NOT_DWI = {"FA", "COLFA", "TENSOR", "B0"} | _ADC | _EXPONENTIAL | _SCOUT
+_NOT_DWI = {"FA", "COLFA", "TENSOR"} | _ADC | _EXPONENTIAL | _SCOUT
+_CONTRAST = {"CONTRAST", "CE", "KM", "POSTCONTRAST"}
+_PLAIN = {"NON", "NO", "WITHOUT", "WO", "PRE", "OHNE"}
+_MASK = {"MASK", "SEG", "SEGMENTATION", "LESION", "ROI", "LABEL"}
 _NOT_PLAIN_CT = {"CTA", "ANGIO", "PERFUSION", "CTP", "MIP", "BONE"} | _SCOUT
 
 
@@ -23,7 +26,7 @@ def choose(export: Export, wanted: Wanted) -> tuple[Series, int, str]:
     visits, seen = range(len(export.visits)), []
     for visit in visits if wanted.visit == "first" else reversed(visits):
         seen += (found := export.series(visit))
-        candidates, why = _candidates(found, wanted)
+        candidates, why = _candidates(found, wanted, export.is_mixed(visit))
         if candidates:
             break
     if len(candidates) != 1:
@@ -36,27 +39,39 @@ def choose(export: Export, wanted: Wanted) -> tuple[Series, int, str]:
     return candidates[0], visit, why
 
 
-def _candidates(found: list[Series], wanted: Wanted) -> tuple[list[Series], str]:
-    named = found if wanted.series is None else _named(found, wanted.series)
+def _candidates(found: list[Series], wanted: Wanted, is_mixed: bool) -> tuple[list[Series], str]:
+    named = found if wanted.series is None else _named(found, wanted.series, wanted.modality)
     if wanted.series is not None and len(named) < 2:
         return named, "named in `series`"
     ranks = [_RANKS[wanted.modality](series, len(found) == 1) for series in named]
     if (best := max(ranks)) == _NOT:
         return [] if wanted.series is None else named, ""
-    return [series for series, rank in zip(named, ranks, strict=True) if rank == best], best[1]
+    # A follow-up's better series must not beat the baseline's.
+    least = 1 if is_mixed else best[0]
+    return [series for series, rank in zip(named, ranks, strict=True) if rank[0] >= least], best[1]
 
 
-def _named(found: list[Series], choice: SeriesChoice) -> list[Series]:
+def _named(found: list[Series], choice: SeriesChoice, modality: str) -> list[Series]:
+    """A number or a whole description is obeyed. Part of one never picks an ADC as the DWI."""
+    possible = [series for series in found if not (modality == "dwi" and _is_no_dwi(series))]
     for name in choice if isinstance(choice, tuple) else (choice,):
         text = str(name).casefold()
         if isinstance(name, int):
             named = [series for series in found if series.number == name]
         else:
             named = [series for series in found if text == series.description.casefold()]
-            named = named or [series for series in found if text in series.description.casefold()]
+            named = named or [each for each in possible if text in each.description.casefold()]
         if named:
             return named
     return []
+
+
+def _is_no_dwi(series: Series) -> bool:
+    is_b0 = "B0" in series.words or (
+        series.highest_b is not None and series.highest_b < LOWEST_DWI_B
+    )
+    is_map = bool(series.words & _NOT_DWI)
+    return (is_map and not _is_raw_dwi(series)) or (is_b0 and not _is_weighted(series))
 
 
 def _is_raw_dwi(series: Series) -> bool:
@@ -70,7 +85,7 @@ def _is_weighted(series: Series) -> bool:
 
 
 def _as_dwi(series: Series, is_alone: bool) -> Rank:
-    if series.words & _NOT_DWI and not _is_raw_dwi(series):
+    if _is_no_dwi(series):
         return _NOT
     if series.words & _TRACE and (_is_weighted(series) or series.words & _DIFFUSION):
         return 3, "the scanner's trace image"
@@ -87,9 +102,16 @@ def _as_adc(series: Series, _is_alone: bool) -> Rank:
 
 
 def _as_ncct(series: Series, _is_alone: bool) -> Rank:
-    if not series.is_ct or series.words & _NOT_PLAIN_CT:
+    is_enhanced = series.has_contrast_agent or (
+        series.words & _CONTRAST and not series.words & _PLAIN
+    )
+    if not series.is_ct or is_enhanced or series.words & _NOT_PLAIN_CT:
         return _NOT
     return (2, "the original axial CT") if {"ORIGINAL", "AXIAL"} <= series.words else (1, "the CT")
+
+
+def _as_mask(series: Series, _is_alone: bool) -> Rank:
+    return (1, "a mask by its name") if series.words & _MASK else _NOT
 
 
 def _as_any(series: Series, _is_alone: bool) -> Rank:
@@ -101,5 +123,5 @@ _RANKS: dict[str, Callable[[Series, bool], Rank]] = {
     "adc": _as_adc,
     "ncct": _as_ncct,
     "mri": _as_any,
-    "mask": _as_any,
+    "mask": _as_mask,
 }

@@ -33,6 +33,10 @@ def key(value: Value, decimal: str = ".") -> Key:
     return float(number) if _NUMBER.fullmatch(number) else text
 
 
+def is_gap(cell: str) -> bool:
+    return key(cell) in _GAPS
+
+
 def is_nearly_a_number(value: Value) -> bool:
     """As 89+ and <3 are."""
     return bool(_NEARLY_A_NUMBER.fullmatch(str(value)))

@@ -15,7 +15,12 @@ from ontram_tf.errors import InputError
 from ontram_tf.limits import check_limit
 
 MOST_UNDECLARED_LEVELS = 20
-_USUAL_CODES = {sign * (10.0**digits - 1) for sign in (1, -1) for digits in range(1, 7)}
+_USUAL_CODES = {-1.0, 99.9, 999.9} | {
+    sign * float(code)
+    for digits in range(6)
+    for code in ("7" * digits + "7", "8" * digits + "8", *("9" * digits + last for last in "789"))
+    for sign in (1, -1)
+}
 
 
 @dataclass(frozen=True)
@@ -89,6 +94,11 @@ class Column:
                 f"{self.where} has {len(self.spellings)} different texts. If it is a factor, name "
                 "its reference level under [factors]."
             )
+        if factor is None and len(self.words) < len(self.spellings):
+            raise InputError(
+                f"{self.where} mixes words with numbers: {quoted(self.spellings.values())}. Recode "
+                "them, list a code under [missing], or name the reference under [factors]."
+            )
         return self.factor(factor)
 
     def factor(self, declared: Value | Sequence[Value] | None = None) -> pd.Series:
@@ -102,11 +112,21 @@ class Column:
     def suspected_codes(self) -> list[str]:
         """Words such as "unknown", and numbers such as 999 or -1 that lie apart from the rest."""
         numbers = {k for k in self.spellings if isinstance(k, float)}
-        others = numbers - _USUAL_CODES
+        others, far = numbers - _USUAL_CODES, set()
         low, high = min(others, default=-np.inf), max(others, default=np.inf)
-        margin = max((high - low) / 2, 2)
-        far = {k for k in numbers - others if k < 0 <= low or max(k - high, low - k) >= margin}
+        # Nearest first, so that 97, 98 and 99 join the ages below them, but 888 hides no 999.
+        for code in sorted(numbers - others, key=lambda k: max(k - high, low - k)):
+            if code < 0 <= low or max(code - high, low - code) >= max((high - low) / 2, 2):
+                far.add(code)
+            else:
+                low, high = min(low, code), max(high, code)
         return [text for k, text in self.spellings.items() if k in far | cells.MAYBE_GAPS]
+
+    def abbreviations(self) -> list[str]:
+        """Letters beside a word that starts with them, as m beside male."""
+        words = [k for k in self.spellings if isinstance(k, str)]
+        initials = {word[0] for word in words if len(word) > 1}
+        return [self.spellings[word] for word in words if word in initials]
 
     def may_be_coded(self) -> bool:
         """Whether the values are 1, 2, 3, ..., as a registry's codes for categories are."""

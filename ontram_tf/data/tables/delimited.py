@@ -56,9 +56,10 @@ def read(path: Path, reading: Reading) -> Table:
 
 def _decode(path: Path, encoding: str | None) -> str:
     encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    best = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=encodings, threshold=1
-    ).best()
+    fits = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1)
+    # Bytes are valid UTF-8 only if they were meant to be, however odd the text looks.
+    is_utf8 = (fit for fit in fits if "utf_8" in fit.could_be_from_charset and "\0" not in str(fit))
+    best = next(is_utf8, fits.best())
     if best is None or "\0" in (text := str(best)):
         raise InputError(
             f"{path} is not a text table in {listing(encodings)}. Set `encoding`, or give a "

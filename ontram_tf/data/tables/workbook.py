@@ -34,8 +34,9 @@ def read(path: Path, reading: Reading) -> Table:
     rows = _only_sheet(path, {name: rows for name, rows in sheets.items() if rows}, reading)
     top, _ = _header(rows, reading)
     # Only numbers that were typed as text have a mark. The true ones are given the same.
-    texts = (cell.strip() for row in rows[top + 1 :] for cell in row if isinstance(cell, str))
+    texts = {cell.strip() for row in rows[top + 1 :] for cell in row if isinstance(cell, str)}
     mark = reading.decimal or decimal_mark(texts) or "."
+    is_guess = not decimal_mark(texts) and any(map(re.compile(r"\d+\.\d{3}").fullmatch, texts))
     cells = pd.DataFrame(
         [[as_text(cell, mark) for cell in row] for row in rows[top + 1 :]],
         index=range(top + 2, len(rows) + 1),
@@ -43,9 +44,8 @@ def read(path: Path, reading: Reading) -> Table:
         dtype=str,
     )
     cells = cells.loc[:, cells.columns != ""]
-    return Table(
-        path, cells[(cells != "").any(axis=1)], mark, "study" if reading.decimal else "file"
-    )
+    cells = cells[(cells != "").any(axis=1)]
+    return Table(path, cells, mark, "study" if reading.decimal else "guess" if is_guess else "file")
 
 
 def _header(rows: Rows, reading: Reading) -> tuple[int, int]:

@@ -100,8 +100,11 @@ def _by_picture(names: pd.Series, labels: pd.Series, files: list[Path]) -> np.nd
         )
     if len(twice := places.index[places.notna() & places.duplicated()]):
         raise InputError(f"line {listing(twice)} of the labels names a picture a second time.")
-    if places.isna().all():
-        raise InputError("no `slice` of the labels names one of the pictures.")
+    if places.isna().any() and places.count() < len(files):
+        raise InputError(
+            f"line {listing(places.index[places.isna()])} of the labels names no picture, while a "
+            "picture has no label. Name each picture's file in the column `slice`."
+        )
     return (
         labels[places.dropna().index]
         .set_axis(places.dropna())
