@@ -34,8 +34,8 @@ results-soop: $(INSTALLED)
 	cp cohorts/soop/mrs_ordinal/odd-half/comparisons.csv results/soop_mrs_ordinal/odd_half_comparisons.csv
 
 results-synthetic: $(INSTALLED)
-	$(BIN)/python data_prep/synthetic.py cohorts/synthetic
-	$(BIN)/python data_prep/synthetic.py cohorts/shuffled --shuffle-images
+	$(BIN)/python data_prep/synthetic.py cohorts/synthetic --shape 16 16 12
+	$(BIN)/python data_prep/synthetic.py cohorts/shuffled --shape 16 16 12 --shuffle-images
 	$(BIN)/python experiments/event.py cohorts/synthetic --members 1 $(SPREAD)
 	$(BIN)/python experiments/mrs_ordinal.py cohorts/synthetic --members 1 $(SPREAD)
 	$(BIN)/python experiments/mrs_ordinal.py cohorts/shuffled --members 1 $(SPREAD)

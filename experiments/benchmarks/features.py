@@ -1,52 +1,49 @@
-"""Everything else: DICOM import, imputation, the bootstrap, and the report."""
+"""Everything else: imputation, the bootstrap, the report, and new patients."""
 
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import TemporaryDirectory
 
-import dcm2niix
 import numpy as np
 import pandas as pd
-from measuring import Peers, Row, ontram, output, probe, seconds
+from measuring import Peers, Row, once, ontram, probe
 from scipy.stats import bootstrap
 from sklearn.metrics import roc_auc_score
 
-from ontram_tf import MissForest, read_scan, workflow
+from ontram_tf import MissForest, workflow
+from ontram_tf.data.registry import MRS_LEVELS, PREDICTORS
+from ontram_tf.data.synthetic.patients import draw_patients, with_gaps
 from ontram_tf.report.page import write_report
 from ontram_tf.stats.intervals import RESAMPLES, score_tables
 from ontram_tf.stats.scores import Predictions
 
-once = partial(seconds, repeats=1, warm_up=0)
-
 
 def measure(peers: Peers) -> Iterator[Row]:
     with TemporaryDirectory() as scratch:
-        yield from _dicom(peers.data, Path(scratch))
+        yield from _prediction(Path(scratch))
         yield from _imputation(peers, Path(scratch))
         for n in (500, 20_000):
             yield from _scoring(n, Path(scratch))
 
 
-def _dicom(data: Path, scratch: Path) -> Iterator[Row]:
-    def convert(folder: Path) -> None:
-        output(dcm2niix.bin, "-o", mkdtemp(dir=scratch), folder)
-
-    for name in ("philips-dwi", "siemens-enhanced"):
-        yield f"read_scan, {name}", seconds(partial(read_scan, data / "dicom" / name)), "s"
-        yield f"dcm2niix alone, {name}", seconds(partial(convert, data / "dicom" / name)), "s"
-    study = workflow.synthesise(scratch / "cohort", 40, (128, 128, 30))
-    for attempt in ("first", "second"):
-        yield (
-            f"ontram prepare, 40 scans, {attempt} time",
-            once(lambda: ontram("prepare", study)),
-            "s",
-        )
+def _prediction(scratch: Path) -> Iterator[Row]:
+    table = with_gaps(draw_patients(20_000, rng := np.random.default_rng(0)), rng)
+    table[:500].to_csv(scratch / "table.csv")
+    outcome = {"column": "mrs", "levels": MRS_LEVELS}
+    settings = {"table": "table.csv", "predictors": PREDICTORS, "models": ["POLR"]}
+    folder = workflow.run(
+        workflow.declare_study(scratch, settings | {"outcome": outcome})
+    ).report.parent
+    for n in (1, len(table)):
+        table[:n].to_csv(new := scratch / "new.csv")
+        command = partial(ontram, "predict", folder, "--table", new, "--out", scratch / "p.csv")
+        yield f"ontram predict, POLR with gaps, {n} patients", once(command), "s"
 
 
 def _imputation(peers: Peers, scratch: Path) -> Iterator[Row]:
     ist = pd.read_csv(peers.data / "tables/ist.csv").drop(columns=["HOSPNUM", "COUNTRY", "OCCODE"])
-    for n in (500, 4000, len(ist)):
+    for n in (500, 2000, len(ist)):
         rows = ist.sample(n, random_state=0)
         imputer = MissForest(cover=(), random_state=0)
         yield f"MissForest, {n} rows of IST", once(partial(imputer.fit_transform, rows)), "s"

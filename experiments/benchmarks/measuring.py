@@ -2,7 +2,6 @@
 
 import json
 import os
-import statistics
 import subprocess
 import sys
 import timeit
@@ -24,12 +23,16 @@ class Peers:
 
 
 def seconds(work: Callable[[], object], repeats: int = 5, warm_up: int = 1) -> float:
-    """The median time of `work`."""
-    return statistics.median(timeit.repeat(work, number=1, repeat=warm_up + repeats)[warm_up:])
+    """The shortest time of `work`, since other load on the machine only ever adds to it."""
+    return min(timeit.repeat(work, number=1, repeat=warm_up + repeats)[warm_up:])
+
+
+def once(work: Callable[[], object]) -> float:
+    return seconds(work, repeats=1, warm_up=0)
 
 
 def ms_per_volume(step: Callable[[], object]) -> float:
-    return 1000 * seconds(step, warm_up=2) / BATCH
+    return 1000 * seconds(step, repeats=4) / BATCH
 
 
 def output(*command: object, **environment: str) -> str:
@@ -44,6 +47,19 @@ def output(*command: object, **environment: str) -> str:
 def probe(script: str, *arguments: object, program: str = sys.executable) -> Any:
     """What a script of this folder prints last, as JSON."""
     return json.loads(output(program, HERE / script, *arguments).splitlines()[-1])
+
+
+def time_and_memory(*arguments: object) -> tuple[float, float]:
+    """The seconds and peak gigabytes of one `ontram` command."""
+    command, start = (
+        [sys.executable, "-m", "ontram_tf", *map(str, arguments)],
+        timeit.default_timer(),
+    )
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{command} failed.")
+    return timeit.default_timer() - start, usage.ru_maxrss * 1024 / 1e9
 
 
 def ontram(*arguments: object, **environment: str) -> str:

@@ -12,7 +12,7 @@ from ontram_tf import workflow
 from ontram_tf.csv_files import read_csv, write_csv
 
 _ROUNDS = 2  # Contenders take turns, so that a busy spell of the machine hits them alike.
-_TORCH = ("float32", "float32 channels_last", "bfloat16 channels_last", "bfloat16 compiled")
+_TORCH = ("float32 channels_last", "bfloat16 channels_last", "bfloat16 compiled")
 
 
 def training(peers: Peers) -> Iterator[Row]:

@@ -8,7 +8,7 @@ if (arguments[1] == "clm") {
   table <- subset(table, OCCODE %in% 1:4)
   table$y <- factor(table$OCCODE, levels = 4:1, ordered = TRUE)
   formula <- y ~ AGE + SEX + RSBP + RDELAY + RCONSC + RXASP
-  seconds <- median(replicate(15, elapsed(vcov(clm(formula, data = table)))))
+  seconds <- min(replicate(15, elapsed(vcov(clm(formula, data = table)))))
 } else {
   library(missForest)
   set.seed(0)

@@ -22,7 +22,7 @@ def thesis_network() -> nn.Module:
 
 def measure(setting: str) -> float:
     model, x, y = thesis_network(), torch.randn(BATCH, 1, *GRID), torch.arange(BATCH) % 7
-    if setting != "float32":
+    if "channels_last" in setting or "compiled" in setting:
         model, x = (each.to(memory_format=torch.channels_last_3d) for each in (model, x))
     forward = torch.compile(model) if "compiled" in setting else model
     adam = torch.optim.Adam(model.parameters())

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 import features
+import importing
 import networks
 import tables
 from measuring import Peers
@@ -18,6 +19,7 @@ SUITES = {
     "memory": networks.memory,
     "learning": networks.learning,
     "tables": tables.measure,
+    "importing": importing.measure,
     "features": features.measure,
 }
 

@@ -27,6 +27,7 @@ _PLACE_BITS = 0b111
 # oneDNN makes never exist at full size. The norm's statistics are still the whole batch's.
 _LARGE_MAP = 2**21
 _PIECES = 8
+_SMALLEST_PIECE = 4  # Fewer volumes at a time are slower.
 
 
 def train(
@@ -103,8 +104,8 @@ def infer(
 
 def _split(batch: Tensor, count: int) -> list[Tensor]:
     """Views of consecutive parts of the batch, some empty if it is small."""
-    size = tf.shape(batch)[0]
-    parts = [batch[size * i // count : size * (i + 1) // count] for i in range(count)]
+    size = tf.maximum((tf.shape(batch)[0] + count - 1) // count, _SMALLEST_PIECE)
+    parts = [batch[size * i : size * (i + 1)] for i in range(count)]
     return parts if count > 1 else [batch]
 
 
