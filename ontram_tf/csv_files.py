@@ -11,7 +11,7 @@ from ontram_tf.files import atomic
 
 _FORMULA = r"(?=[-+=@\t\r])(?![-+]?[\d.]+(e[-+]?\d+)?$)"
 _TEXT_COLUMNS = (
-    *("model", "against", "fold", "id", "observed", "reason"),
+    *("model", "against", "fold", "cluster", "id", "observed", "reason"),
     *("term", "predictor", "level", "group", "metric", "cut", "method", "start", "flag"),
 )
 

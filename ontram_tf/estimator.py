@@ -91,6 +91,7 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
         *,
         images: Any = None,
         sample_weight: Any = None,
+        groups: Any = None,
         validation: Any = None,
         warm_start: "ONTRAM | None" = None,
         on_epoch: Callable[[dict[str, float]], None] | None = None,
@@ -102,6 +103,7 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
             y: The outcome.
             images: An array (n, x, y, z), channels last if several. It is read one row at a time.
             sample_weight: Frequencies.
+            groups: Each patient's hospital or other cluster, for a table model's intervals.
             validation: A mask or positions of rows to keep out of the fit. Image models choose
                 their best epoch on them, and take a fifth of the rows if none are given.
             warm_start: For CIb-LSx, a CIb fitted on the same rows. By default one is trained.
@@ -110,7 +112,9 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
         terms, settings = Terms.parse(self.model), self.training_settings()
         if not isinstance(self.members, int | np.integer) or self.members < 1:
             raise InputError(f"`members` must be 1 or more. Received: members={self.members}")
-        n = inputs.check_same_patients(X=X, y=y, images=images, sample_weight=sample_weight)
+        n = inputs.check_same_patients(
+            X=X, y=y, images=images, sample_weight=sample_weight, groups=groups
+        )
         frame = self._predictors(X, images, n)
         levels, labels = inputs.encode_outcome(y, self.levels)
         weights = inputs.check_weights(sample_weight, n)
@@ -155,6 +159,8 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
                 )
             rows = _rows(x, images, labels, weights / training_weights[training_weights > 0].mean())
             self._fit_image_members(rows, problem, warm_start, settings, rng, on_epoch)
+        if groups is not None and self.table_fit_ is not None:
+            self.table_fit_ = problem.allow_for(inputs.check_groups(groups), self.table_fit_)
         return self
 
     def predict_proba(self, X: Any, *, images: Any = None) -> np.ndarray:
@@ -183,7 +189,8 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "design_")
         if self.table_fit_ is not None:
             how = "maximum likelihood" if Terms.parse(self.model).exact else "trained in Keras"
-            method = f"{how}; Wald interval"
+            groups = self.table_fit_.n_groups
+            method = f"{how}; " + (f"jackknife of {groups} groups" if groups else "Wald interval")
             table = linear_table(self.table_fit_, self.design_, self.classes_.tolist(), method)
         else:
             from ontram_tf.nn.architecture import beta_of

@@ -83,6 +83,14 @@ def check_weights(sample_weight: Any, n: int) -> np.ndarray:
     return weights
 
 
+def check_groups(groups: Any) -> np.ndarray:
+    """Each row's group, counting from 0."""
+    codes, names = pd.Series(groups).factorize()
+    if codes.min() < 0 or len(names) < 2:
+        raise InputError("`groups` must give every row a group, and hold at least two.")
+    return codes
+
+
 def check_images(images: Any, model: str) -> tuple[int, ...]:
     """The shape of one volume, as (x, y, z, channels)."""
     shape = getattr(images, "shape", ())

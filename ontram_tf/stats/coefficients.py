@@ -5,15 +5,23 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
+from scipy.special import stdtr, stdtrit
 
 from ontram_tf.stats.design import Design
 from ontram_tf.stats.exact import LinearFit
 
-Z_95 = float(ndtri(0.975))
 _SEPARATED = "no finite estimate: separation"
 _NOBODY = "no finite estimate: nobody beyond it"
 _ALIASED = "not estimable"
+
+
+def quantile_95(n_groups: int | None = None) -> float:
+    """How many standard errors a 95% interval reaches: 1.96, or Student's t for groups."""
+    return float(stdtrit(_freedom(n_groups), 0.975))
+
+
+def _freedom(n_groups: int | None) -> float:
+    return n_groups - 1 if n_groups else np.inf
 
 
 def cutpoint_names(levels: Sequence[object]) -> list[str]:
@@ -29,7 +37,9 @@ def linear_table(
     to_original = np.diag(np.concatenate([np.ones(q), 1 / scales]))
     to_original[:q, q:] = design.means[design.estimable] / scales
     estimate = to_original @ np.concatenate([fit.cutpoints, fit.beta])
-    error = np.sqrt(np.abs(np.diag(to_original @ fit.covariance @ to_original.T)))
+    # Few groups can agree by chance, so allowing for them never makes an error smaller.
+    covariances = (c for c in (fit.covariance, fit.group_covariance) if c is not None)
+    error = np.sqrt(np.abs([np.diag(to_original @ c @ to_original.T) for c in covariances]).max(0))
 
     # Centring moves the cutpoints with a separated term, and moving back may undo that. What
     # is truly unbounded in the original units keeps a huge error.
@@ -45,7 +55,7 @@ def linear_table(
     cutpoints = np.array([nobody_below, *range(q), nobody_above])[np.cumsum(fit.counts > 0)[:-1]]
     effects = np.where(design.estimable, q + np.cumsum(design.estimable) - 1, aliased)
     rows, terms = np.append(cutpoints, effects), cutpoint_names(levels) + design.terms
-    return _table(terms, estimate[rows], error[rows], methods[rows], len(cutpoints))
+    return _table(terms, estimate[rows], error[rows], methods[rows], len(cutpoints), fit.n_groups)
 
 
 def effect_rows(estimates: pd.Series, method: str) -> pd.DataFrame:
@@ -56,9 +66,14 @@ def effect_rows(estimates: pd.Series, method: str) -> pd.DataFrame:
 
 
 def _table(
-    terms: list[str], estimate: np.ndarray, error: np.ndarray, methods: np.ndarray, n_cutpoints: int
+    terms: list[str],
+    estimate: np.ndarray,
+    error: np.ndarray,
+    methods: np.ndarray,
+    n_cutpoints: int,
+    n_groups: int | None = None,
 ) -> pd.DataFrame:
-    low, high = estimate - Z_95 * error, estimate + Z_95 * error
+    low, high = (estimate + sign * quantile_95(n_groups) * error for sign in (-1, 1))
     effects_only = np.where(np.arange(len(terms)) < n_cutpoints, np.nan, 1)
     with np.errstate(over="ignore"):
         columns = {
@@ -70,7 +85,7 @@ def _table(
             "odds_ratio": np.exp(estimate) * effects_only,
             "odds_ratio_low": np.exp(low) * effects_only,
             "odds_ratio_high": np.exp(high) * effects_only,
-            "p_value": 2 * ndtr(-np.abs(estimate / error)) * effects_only,
+            "p_value": 2 * stdtr(_freedom(n_groups), -np.abs(estimate / error)) * effects_only,
             "method": methods,
         }
     return pd.DataFrame(columns)

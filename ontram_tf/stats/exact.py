@@ -1,6 +1,6 @@
 """The proportional-odds model, fitted by Newton's method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
@@ -8,6 +8,8 @@ from scipy.special import expit
 from ontram_tf.errors import FitError
 from ontram_tf.stats.likelihood import cutpoints_of, log_probability, probabilities, with_open_ends
 
+Rows = np.ndarray | slice
+_ALL = slice(None)
 _MAX_STEPS = 200
 
 
@@ -21,6 +23,8 @@ class LinearFit:
     covariance: np.ndarray  # of the cutpoints, then beta
     log_likelihood: float
     separated: np.ndarray  # for the cutpoints, then beta: is the maximum at infinity?
+    group_covariance: np.ndarray | None = None  # allowing for groups of alike patients
+    n_groups: int | None = None
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         """(n, K) probabilities. A level that nobody had gets the share of half a patient."""
@@ -42,7 +46,7 @@ class Problem:
         self, x: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_classes: int
     ) -> None:
         self.counts = np.bincount(labels, weights, minlength=n_classes)
-        present = weights > 0
+        present = self._present = weights > 0
         self.x, self.weights = x.T.compress(present, axis=1).T, weights[present]
         self.labels = (np.cumsum(self.counts > 0) - 1)[labels[present]]
         self.n_cutpoints = int(np.count_nonzero(self.counts)) - 1
@@ -79,30 +83,46 @@ class Problem:
         value = self._log_likelihood(theta)
         return LinearFit(self.counts, cutpoints, beta, covariance, value, separated)
 
-    def _bounds(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        bounds = with_open_ends(theta[: self.n_cutpoints])
-        shift = self.x @ theta[self.n_cutpoints :]
-        return bounds[self.labels] - shift, bounds[self.labels + 1] - shift
+    def allow_for(self, groups: np.ndarray, fit: LinearFit) -> LinearFit:
+        """`fit` with the covariance of a jackknife over `groups`, one Newton step for each.
+
+        Unlike the usual sandwich, it does not run small when groups are few.
+        """
+        theta, own = np.concatenate([fit.cutpoints, fit.beta]), groups[self._present]
+        _, information = self._derivatives(theta)
+        order = np.argsort(own, kind="stable")
+        steps = []
+        for rows in np.split(order, np.flatnonzero(np.diff(own[order])) + 1):
+            gradient, share = self._derivatives(theta, rows)
+            steps.append(np.linalg.lstsq(information - share, gradient, rcond=1e-10)[0])
+        covariance = np.transpose(steps) @ steps * (1 - 1 / len(steps))
+        return replace(fit, group_covariance=covariance, n_groups=len(steps))
+
+    def _bounds(self, theta: np.ndarray, rows: Rows = _ALL) -> tuple[np.ndarray, np.ndarray]:
+        bounds, labels = with_open_ends(theta[: self.n_cutpoints]), self.labels[rows]
+        shift = self.x[rows] @ theta[self.n_cutpoints :]
+        return bounds[labels] - shift, bounds[labels + 1] - shift
 
     def _log_likelihood(self, theta: np.ndarray) -> float:
         if np.any(np.diff(theta[: self.n_cutpoints]) <= 0):
             return -np.inf
         return float(self.weights @ log_probability(*self._bounds(theta)))
 
-    def _derivatives(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        lower, upper = self._bounds(theta)
+    def _derivatives(self, theta: np.ndarray, rows: Rows = _ALL) -> tuple[np.ndarray, np.ndarray]:
+        lower, upper = self._bounds(theta, rows)
         above, below = expit(-upper), expit(lower)
-        w, x = self.weights, self.x
+        w, x = self.weights[rows], self.x[rows]
+        is_upper, is_lower = self._upper[:, rows], self._lower[:, rows]
         # The factor 1 - exp(lower - upper) of the likelihood is the same for a whole level.
         with np.errstate(over="ignore"):
             narrow = 1 / np.expm1(np.diff(with_open_ends(theta[: self.n_cutpoints])))
         width = -np.diff(np.eye(self.n_cutpoints + 1), axis=0)
-        of_width = width * self.counts[self.counts > 0] * narrow
-        of_cutpoints = self._upper @ (w * above) - self._lower @ (w * below) + of_width.sum(axis=1)
+        of_width = width * np.bincount(self.labels[rows], w, len(narrow)) * narrow
+        of_cutpoints = is_upper @ (w * above) - is_lower @ (w * below) + of_width.sum(axis=1)
         gradient = np.concatenate([of_cutpoints, (w * (below - above)) @ x])
 
         at_upper, at_lower = w * above * (1 - above), w * below * (1 - below)
-        at_cutpoint = self._upper * at_upper + self._lower * at_lower
+        at_cutpoint = is_upper * at_upper + is_lower * at_lower
         among_cutpoints = np.diag(at_cutpoint.sum(axis=1)) + (of_width * (1 + narrow)) @ width.T
         across, among_slopes = -at_cutpoint @ x, (x.T * (at_upper + at_lower)) @ x
         information = np.block([[among_cutpoints, across], [across.T, among_slopes]])

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,14 +26,16 @@ def score_predictions(
     table: pd.DataFrame, levels: Sequence[str], cut: int
 ) -> dict[str, pd.DataFrame]:
     """Models are compared only where they predict the same patients."""
-    groups: dict[tuple[tuple[str, ...], bytes, bytes], dict[str, Predictions]] = defaultdict(dict)
+    cohorts: dict[tuple[Any, ...], dict[str, Predictions]] = defaultdict(dict)
+    shared = {}
     for model, rows in table.groupby("model", sort=False):
         predictions, weights = predictions_of(rows, levels, cut)
         patients = tuple(rows["id"]), predictions.labels.tobytes(), weights.tobytes()
-        groups[patients][str(model)] = predictions
-    if len(groups) > 1:
+        cohorts[patients][str(model)] = predictions
+        shared[patients] = weights, rows["cluster"].factorize()[0] if "cluster" in rows else None
+    if len(cohorts) > 1:
         warn("Some models are not compared, as they lack the same IDs and outcomes.")
-    scored = [score_tables(models, np.frombuffer(key[-1])) for key, models in groups.items()]
+    scored = [score_tables(models, *shared[patients]) for patients, models in cohorts.items()]
     metrics, comparisons = (pd.concat(parts) for parts in zip(*scored, strict=True))
     if len(impossible := metrics["model"][np.isinf(metrics["value"])]):
         warn(f"{', '.join(impossible)} gave an observed outcome a probability of 0.")

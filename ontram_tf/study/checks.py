@@ -36,11 +36,6 @@ def check_cohort(study: Study, cohort: Cohort) -> None:
             f"Gaps in {listing(with_gaps)} are imputed once. The odds ratios' intervals leave out "
             "that uncertainty."
         )
-    if study.group:
-        warn(
-            f"Each {study.group!r} stays whole in one fold, but the intervals count patients as "
-            "independent. They are too narrow if the groups differ."
-        )
 
 
 def _check_estimable(frame: pd.DataFrame, weights: np.ndarray) -> None:

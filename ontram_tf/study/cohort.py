@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ontram_tf.data.tables.cells import Value
+from ontram_tf.data.tables.patients import group_numbers
 from ontram_tf.errors import listing, warn
 from ontram_tf.study.roster import Roster
 from ontram_tf.study.splits import assign_folds
@@ -26,6 +27,7 @@ class Cohort:
     weights: np.ndarray
     folds: pd.Categorical
     exclusions: pd.DataFrame
+    groups: np.ndarray | None = None  # numbered from 0
 
     @property
     def outcome(self) -> np.ndarray:
@@ -47,6 +49,8 @@ class Cohort:
         columns = {"model": model, "id": self.ids, "fold": self.folds, "observed": self.outcome}
         if np.any(self.weights != 1):
             columns["frequency"] = self.weights
+        if self.groups is not None:
+            columns["cluster"] = self.groups + 1
         names = (f"p_{level}" for level in self.levels)
         table = pd.DataFrame(columns | dict(zip(names, probabilities.T, strict=True)))
         return table.drop(
@@ -62,12 +66,16 @@ def load_cohort(roster: Roster, coding: Coding | None = None) -> Cohort:
             predictors[name] = (
                 _coded(roster, name, coding[name]) if coding else _learnt(roster, name)
             )
+    groups = None
+    if study.group:
+        with roster.problems.noted():
+            groups = group_numbers(roster.column(study.group)[rows])
     roster.problems.raise_any()
 
     levels, cut = roster.labels[rows].fillna(-1).to_numpy(int), study.outcome.split
     sides = np.where(levels < 0, -1, levels > cut)
     if coding is None:
-        folds = assign_folds(roster, sides if study.stratify == "cut" else levels)
+        folds = assign_folds(roster, sides if study.stratify == "cut" else levels, groups)
     else:
         folds = pd.Categorical([None] * len(rows))
     is_binary = study.outcome.cut is not None
@@ -80,6 +88,7 @@ def load_cohort(roster: Roster, coding: Coding | None = None) -> Cohort:
         weights=roster.weights[rows].to_numpy(),
         folds=folds,
         exclusions=roster.exclusions,
+        groups=groups,
     )
 
 

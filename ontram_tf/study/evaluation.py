@@ -12,7 +12,7 @@ from ontram_tf.data.matching import natural
 from ontram_tf.data.tables import Table, read_table
 from ontram_tf.data.tables.cells import key
 from ontram_tf.data.tables.columns import Column
-from ontram_tf.data.tables.patients import check_ids, frequencies
+from ontram_tf.data.tables.patients import check_ids, frequencies, group_numbers
 from ontram_tf.errors import InputError, listing, warn
 from ontram_tf.limits import check_limit
 
@@ -48,6 +48,8 @@ def read_predictions(
         part = pd.DataFrame({"model": model, "id": ids, "observed": observed})
         if "frequency" in own:
             part["frequency"] = frequencies(Column.read(own, "frequency"))
+        if "cluster" in own:
+            part["cluster"] = group_numbers(Column.read(own, "cluster")[ids.index]) + 1
         parts.append(part.join(_probabilities(own, levels)))
     return pd.concat(parts), levels
 

@@ -118,6 +118,7 @@ class Fitter:
             self.cohort.outcome[~test],
             images=images(~test),
             sample_weight=self.cohort.weights[~test],
+            groups=self.cohort.groups if fit.fold is None else None,
             validation=validation[~test],
             warm_start=load(self.file(fit.warm_start)) if fit.warm_start else None,
             on_epoch=partial(on_epoch, fit) if on_epoch else None,

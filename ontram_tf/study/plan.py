@@ -127,9 +127,9 @@ def plan_study(study: Study, cohort: Cohort, volumes: Volumes | None) -> Plan:
 
 
 def fingerprint(cohort: Cohort) -> str:
-    """A hash of what all models of a study share: patients, outcomes, weights and folds."""
-    shared = (cohort.labels, cohort.weights, cohort.folds)
-    return digest(cohort.ids, cohort.levels, [each.tolist() for each in shared])
+    """A hash of what all models of a study share: patients, outcomes, weights, folds and groups."""
+    shared = (cohort.labels, cohort.weights, cohort.folds, cohort.groups)
+    return digest(cohort.ids, cohort.levels, [each.tolist() for each in shared if each is not None])
 
 
 def digest(*parts: Any) -> str:

@@ -3,14 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from ontram_tf.errors import InputError, listing
+from ontram_tf.errors import InputError
 from ontram_tf.stats.folds import stratified_folds
 from ontram_tf.study.roster import Roster
 
 
-def assign_folds(roster: Roster, strata: np.ndarray) -> pd.Categorical:
+def assign_folds(roster: Roster, strata: np.ndarray, groups: np.ndarray | None) -> pd.Categorical:
     study = roster.study
-    groups = _groups(roster, study.group) if study.group else None
     if isinstance(study.folds, int):
         return drawn_folds(strata, groups, study.folds, study.seed)
 
@@ -49,10 +48,3 @@ def _grouped(strata: np.ndarray, groups: np.ndarray, count: int, seed: int) -> n
         folds[group] = np.lexsort([held.sum(axis=1), crowding])[0]
         held[folds[group]] += sizes[group]
     return folds[groups]
-
-
-def _groups(roster: Roster, name: str) -> np.ndarray:
-    column = roster.column(name)[roster.rows]
-    if len(gaps := column.keys.index[column.keys.isna()]):
-        raise InputError(f"{column.where} gives no group on line {listing(gaps)}.")
-    return column.keys.factorize()[0]

@@ -1,5 +1,6 @@
-"""The columns that say who a row is, and how many patients it stands for."""
+"""The columns that say who a row is, which group it is in, and how many patients it stands for."""
 
+import numpy as np
 import pandas as pd
 
 from ontram_tf.data.matching import plain_id
@@ -39,3 +40,10 @@ def frequencies(column: Column) -> pd.Series:
             f"{listing(bad)} does not."
         )
     return weights
+
+
+def group_numbers(column: Column) -> np.ndarray:
+    """Each row's group, counting from 0 in the order of the rows."""
+    if len(gaps := column.keys.index[column.keys.isna()]):
+        raise InputError(f"{column.where} gives no group on line {listing(gaps)}.")
+    return column.keys.factorize()[0]
