@@ -62,9 +62,8 @@ def starter(
     lines += ["predictors = [", *map(_predictor, columns.values()), "]"]
     lines += ['# group = "hospital"         # Keeps each hospital whole in one fold.']
     lines += ["", "[outcome]", *_outcome(table, outcome)]
-    for section, entries in (("missing", _missing), ("factors", _factors)):
+    for section, entries in (("missing", _missing), ("factors", _factors), ("recode", _recodes)):
         lines += ["", f"[{section}]", *(line for c in usable.values() for line in entries(c))]
-    lines += [line for column in usable.values() for line in _recodes(column)]
     lines += ["", *_images(images), "", _TAIL]
     checks = (line.partition("# CHECK: ")[2] for line in lines[1:])
     return Starter("\n".join(lines), [note[0].upper() + note[1:] for note in checks if note])
@@ -84,6 +83,8 @@ def _name(name: str) -> str:
 
 def _toml(value: Any) -> str:
     """JSON's strings, numbers and lists are TOML's too."""
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{_toml(k)} = {_toml(v)}' for k, v in value.items())} }}"
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -190,8 +191,7 @@ def _recodes(column: Column) -> Iterator[str]:
         recodes = {w: n for w, n in column.likely_recodes().items() if w in words and n != "NA"}
         what = listing(recodes) if recodes else "text"
         note = f"CHECK: {column.name!r} mixes numbers with {what}. Recode it to use it."
-        yield from ("", _commented(f"[recode.{_name(column.name)}]", note))
-        yield from (_line(word, number, on=False) for word, number in recodes.items())
+        yield _line(column.name, recodes or {"text": "NA"}, note, on=False)
 
 
 def _images(path: str | None) -> Iterator[str]:

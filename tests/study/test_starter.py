@@ -35,7 +35,7 @@ def test_it_points_out_codes_and_mixed_columns_and_names_nobody(registry):
 
 def test_the_file_runs_once_its_checks_are_switched_on_and_is_never_replaced(registry):
     study = workflow.init(registry).file
-    text = re.sub(r'# (?="89|"Größe|"Cause|Cause =)', "", study.read_text(encoding="utf-8"))
+    text = re.sub(r'# (?=Age = {|"Größe|"Cause|Cause =)', "", study.read_text(encoding="utf-8"))
     study.write_text(text, encoding="utf-8")
     predictors = workflow.prepare(study).cohort.predictors
     assert predictors.shape == (59, 5) and predictors["Cause"].dtype == "category"
