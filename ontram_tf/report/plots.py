@@ -107,7 +107,7 @@ def plot_learning(ax: Axes, history: pd.DataFrame, colour: str) -> None:
             ax.plot(fit["epoch"], fit[column], line, color=shade, linewidth=0.8, label=name)
     ax.set(xlabel="Epoch", ylabel="NLL")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.legend()
+    ax.legend(loc="lower left")
 
 
 def _dodged(

@@ -49,14 +49,22 @@ def _leniently(column: Column, levels: list[str] | None) -> pd.Series:
 def _described(
     frame: pd.DataFrame, weights: np.ndarray, groups: Mapping[str, np.ndarray]
 ) -> pd.DataFrame:
+    columns = {name: _yes_or_no(column) for name, column in frame.items()}
     rows = [
         {"predictor": name, "group": group, "missing": weights[rows] @ column[rows].isna()} | row
-        for name, column in frame.items()
+        for name, column in columns.items()
         for group, rows in groups.items()
         if weights[rows].sum() >= FEWEST
         for row in _summaries(column[rows].dropna(), weights[rows & column.notna().to_numpy()])
     ]
     return pd.DataFrame(rows, columns=_COLUMNS).astype({"n": int, "missing": int})
+
+
+def _yes_or_no(column: pd.Series) -> pd.Series:
+    """A number that is 0 or 1 is better counted than given a median."""
+    if column.dtype == "category" or set(column.dropna()) != {0, 1}:
+        return column
+    return column.map({0: "0", 1: "1"}).astype("category")
 
 
 def _summaries(values: pd.Series, weights: np.ndarray) -> Iterator[dict[str, Any]]:
