@@ -50,16 +50,15 @@ def probe(script: str, *arguments: object, program: str = sys.executable) -> Any
 
 
 def time_and_memory(*arguments: object) -> tuple[float, float]:
-    """The seconds and peak gigabytes of one `ontram` command."""
-    command, start = (
-        [sys.executable, "-m", "ontram_tf", *map(str, arguments)],
-        timeit.default_timer(),
+    """The seconds and peak gigabytes of one `ontram` command, on Linux."""
+    # The peak that getrusage gives a child starts at its parent's. The one in /proc does not.
+    script = (
+        "import atexit, ontram_tf.cli as cli; "
+        "atexit.register(lambda: print(open('/proc/self/status').read())); cli.main()"
     )
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed.")
-    return timeit.default_timer() - start, usage.ru_maxrss * 1024 / 1e9
+    start, status = timeit.default_timer(), output(sys.executable, "-c", script, *arguments)
+    kilobytes = int(status.partition("VmHWM:")[2].split()[0])
+    return timeit.default_timer() - start, kilobytes * 1024 / 1e9
 
 
 def ontram(*arguments: object, **environment: str) -> str:
