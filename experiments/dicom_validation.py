@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from ontram_tf import cli, workflow
 
-DEFAULT = {"batch_size": 64}
+DEFAULT = {"batch_size": 64, "patience": 30}  # This deep network is slow to start.
 PUBLISHED = DEFAULT | {"epochs": 400, "patience": 400}
 
 
