@@ -81,6 +81,10 @@ def natural(text: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(30), text.casefold()) + "\n" + text
 
 
+def in_natural_order(ids: pd.Series) -> pd.Series:
+    return ids.sort_values(key=lambda texts: texts.map(natural), kind="stable")
+
+
 def match_ids(in_table: Sequence[str], in_scans: Iterable[str]) -> tuple[dict[str, str], list[str]]:
     """Table ID -> scan ID, which may be spelt differently; and the IDs where that is ambiguous."""
     groups: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))

@@ -1,7 +1,6 @@
 """95% intervals of scores and of their paired differences. They hold the fitted models fixed."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -33,7 +32,7 @@ def score_tables(
 
     `groups` numbers the patients' groups from 0. Whole groups are then resampled.
     """
-    bootstrap = _bootstrap if groups is None else partial(_by_group, groups.max() + 1)
+    n_groups = None if groups is None else int(groups.max()) + 1
     chunks = [
         {name: model.scores(counts) for name, model in models.items()}
         for counts in _samples(weights, groups)
@@ -51,14 +50,14 @@ def score_tables(
             if metric in proportions and groups is None:
                 interval = *wilson(*np.ravel(proportions[metric])), "Wilson"
             else:
-                interval = bootstrap(scores[name, metric], metric)
+                interval = _bootstrap(scores[name, metric], metric, n_groups)
             metrics.append((name, metric, scores[name, metric][0], *interval))
     comparisons = []
     for against, name in combinations(models, 2):
         for metric in METRICS:
             with np.errstate(invalid="ignore"):
                 gap = scores[name, metric] - scores[against, metric]
-            comparisons.append((name, against, metric, gap[0], *bootstrap(gap, metric)))
+            comparisons.append((name, against, metric, gap[0], *_bootstrap(gap, metric, n_groups)))
     return (
         pd.DataFrame(metrics, columns=["model", "metric", "value", "ci_low", "ci_high", "method"]),
         pd.DataFrame(comparisons, columns=_COMPARISON),
@@ -83,21 +82,15 @@ def _samples(weights: np.ndarray, groups: np.ndarray | None) -> Iterator[np.ndar
         yield np.ascontiguousarray(counts, float)
 
 
-def _bootstrap(scores: np.ndarray, metric: str) -> tuple[float, float, str]:
+def _bootstrap(scores: np.ndarray, metric: str, n_groups: int | None) -> tuple[float, float, str]:
     value, resampled = scores[0], scores[1:]
     resampled = resampled[np.isfinite(resampled)]
-    if not (np.isfinite(value) and len(resampled)):
+    if not (np.isfinite(value) and len(resampled)) or n_groups == 1:
         return np.nan, np.nan, "undefined"
+    if n_groups:  # Percentiles run narrow with few groups, so take only a standard error.
+        reach = quantile_95(n_groups) * resampled.std() * np.sqrt(n_groups / (n_groups - 1))
+        return value - reach, value + reach, "bootstrap of groups, t interval"
     low, high = np.quantile(resampled, [0.025, 0.975])
     if metric in _REVERSED:
         return 2 * value - high, 2 * value - low, "reverse percentile bootstrap"
     return low, high, "percentile bootstrap"
-
-
-def _by_group(n_groups: int, scores: np.ndarray, _metric: str) -> tuple[float, float, str]:
-    """Percentiles run narrow with few groups, so the resamples give only a standard error."""
-    value, resampled = scores[0], scores[1:][np.isfinite(scores[1:])]
-    if not (np.isfinite(value) and len(resampled) and n_groups > 1):
-        return np.nan, np.nan, "undefined"
-    reach = quantile_95(n_groups) * resampled.std() * np.sqrt(n_groups / (n_groups - 1))
-    return value - reach, value + reach, "bootstrap of groups, t interval"

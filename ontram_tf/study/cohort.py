@@ -124,5 +124,6 @@ def _coded(roster: Roster, name: str, levels: list[str] | None) -> pd.Series:
     column = roster.column(name, like=levels or [0])[roster.rows]
     if levels is None:
         return column.numbers_or_remedy()
-    codes = column.indices(levels, "The models have not seen that. Recode it, or leave it empty.")
-    return pd.Series(pd.Categorical.from_codes(codes.fillna(-1).astype(int), levels), roster.rows)
+    return column.with_levels(
+        levels, "The models have not seen that. Recode it, or leave it empty."
+    )

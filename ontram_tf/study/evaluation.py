@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ontram_tf.csv_files import unguard
-from ontram_tf.data.matching import natural
+from ontram_tf.data.matching import in_natural_order
 from ontram_tf.data.tables import Table, read_table
 from ontram_tf.data.tables.cells import key
 from ontram_tf.data.tables.columns import Column
@@ -41,9 +41,7 @@ def read_predictions(
     for model, cells in table.cells.loc[known].groupby(names, sort=False):
         own = replace(table, cells=cells)
         ids = own["id"] if "id" in own else "line " + cells.index.to_series().astype(str)
-        check_ids(
-            ids := ids.sort_values(key=lambda texts: texts.map(natural)), f"{path}, column 'id',"
-        )
+        check_ids(ids := in_natural_order(ids), f"{path}, column 'id',")
         observed = np.array(levels)[labels[ids.index].to_numpy(int)]
         part = pd.DataFrame({"model": model, "id": ids, "observed": observed})
         if "frequency" in own:

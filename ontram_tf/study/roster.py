@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ontram_tf.data.channels import Source
-from ontram_tf.data.matching import PLACEHOLDER, locate, natural, plain_id
+from ontram_tf.data.matching import PLACEHOLDER, in_natural_order, locate, plain_id
 from ontram_tf.data.tables import read_table
 from ontram_tf.data.tables.cells import Value, is_gap, key, quoted
 from ontram_tf.data.tables.columns import Column
@@ -36,7 +36,7 @@ class Roster:
         self._check_columns(are_new)
         lines = self.table.cells.index
         ids = self.table[study.id] if study.id else pd.Series(np.arange(len(lines)) + 1, lines)
-        self.ids = ids.astype(str).sort_values(key=lambda texts: texts.map(natural), kind="stable")
+        self.ids = in_natural_order(ids.astype(str))
         self._reasons = pd.Series("", self.ids.index, object)
         self._strays: list[str] = []
 

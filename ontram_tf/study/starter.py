@@ -88,8 +88,8 @@ def _toml(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _value(spelling: str, decimal: str = ".") -> Value:
-    number = key(spelling.replace(",", "."), decimal)
+def _value(spelling: str) -> Value:
+    number = key(spelling.replace(",", "."))
     return spelling if isinstance(number, str) else int(number) if number % 1 == 0 else number
 
 
@@ -132,9 +132,7 @@ def _outcome(table: Table, name: str | None) -> Iterator[str]:
         is_mrs = _MRS.search(name) and len(numbers) > 2 and set(numbers) <= {*registry.MRS_LEVELS}
         note = f"CHECK: the levels of {name!r} must run from lowest to highest, with no other code."
         yield _line("levels", registry.MRS_LEVELS if is_mrs else numbers, "" if is_mrs else note)
-    if codes:
-        note = f"CHECK: in {name!r}, {listing(codes)} is taken to mean unknown."
-        yield _line("missing", list(map(_value, codes)), note)
+    yield from _missing(column, under="missing")
     yield _line("cut", 2, "Makes it binary: up to this level against above it.", on=False)
 
 
@@ -159,10 +157,10 @@ def _predictor(column: Column) -> str:
     return _commented(code, why or kind + (f", {gaps} gaps" if gaps else ""))
 
 
-def _missing(column: Column) -> Iterator[str]:
+def _missing(column: Column, under: str | None = None) -> Iterator[str]:
     if codes := column.suspected_codes():
         note = f"CHECK: in {column.name!r}, {listing(codes)} is taken to mean unknown."
-        yield _line(column.name, list(map(_value, codes)), note)
+        yield _line(under or column.name, list(map(_value, codes)), note)
 
 
 def _factors(column: Column) -> Iterator[str]:
@@ -185,7 +183,8 @@ def _factors(column: Column) -> Iterator[str]:
 
 
 def _recodes(column: Column) -> Iterator[str]:
-    words = [word for word in column.words if word not in column.suspected_codes()]
+    codes = column.suspected_codes()
+    words = [word for word in column.words if word not in codes]
     if words and column.is_numeric():
         # A word without a digit may be a name in the wrong cell.
         recodes = {w: n for w, n in column.likely_recodes().items() if w in words and n != "NA"}

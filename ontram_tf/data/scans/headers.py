@@ -21,7 +21,7 @@ CUT_SHORT = "holds a DICOM file that is cut short. Export it again."
 _TAGS = {
     keyword: Tag(tag_for_keyword(keyword) or 0)
     for keyword in (
-        *("SOPClassUID", "StudyDate", "StudyTime", "PatientName", "PatientID", "PatientBirthDate"),
+        *("StudyDate", "StudyTime", "PatientName", "PatientID", "PatientBirthDate"),
         *("StudyInstanceUID", "SeriesInstanceUID", "SeriesNumber", "ImagePositionPatient"),
         *("NumberOfFrames", "Rows", "Columns", "ContrastBolusAgent", "DiffusionBValue"),
     )
@@ -54,7 +54,7 @@ def read_visits(folder: Path) -> list[list[Header]]:
     voxels = Counter[str]()
     for header in headers:
         voxels[header.tags["SeriesInstanceUID"]] += header.voxels
-    if max(voxels.values(), default=0) > LIMITS["voxels"]:
+    if max(voxels.values()) > LIMITS["voxels"]:
         raise Unusable(f"has a series with more voxels than the limit of {LIMITS['voxels']:,}.")
 
     known = [key for key in ("StudyDate", "StudyTime") if all(h.tags[key] for h in headers)]

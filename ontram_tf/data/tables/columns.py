@@ -105,7 +105,11 @@ class Column:
         check_limit(self.where, levels=len(self.spellings))
         levels = list(declared) if isinstance(declared, list | tuple) else self._levels(declared)
         levels = [level for level in levels if key(level) in self.spellings]
-        codes = self.indices(levels, "Add them under [factors].").fillna(-1).astype(int)
+        return self.with_levels(levels, "Add them under [factors].")
+
+    def with_levels(self, levels: Sequence[Value], remedy: str) -> pd.Series:
+        """A factor of exactly `levels`, seen or not."""
+        codes = self.indices(levels, remedy).fillna(-1).astype(int)
         categories = [str(level) for level in levels]
         return pd.Series(pd.Categorical.from_codes(codes, categories), self.keys.index)
 

@@ -35,8 +35,9 @@ def read(path: Path, reading: Reading) -> Table:
     top, _ = _header(rows, reading)
     # Only numbers that were typed as text have a mark. The true ones are given the same.
     texts = {cell.strip() for row in rows[top + 1 :] for cell in row if isinstance(cell, str)}
-    mark = reading.decimal or decimal_mark(texts) or "."
-    is_guess = not decimal_mark(texts) and any(map(re.compile(r"\d+\.\d{3}").fullmatch, texts))
+    shown = decimal_mark(texts)
+    mark = reading.decimal or shown or "."
+    is_guess = not shown and any(map(re.compile(r"\d+\.\d{3}").fullmatch, texts))
     cells = pd.DataFrame(
         [[as_text(cell, mark) for cell in row] for row in rows[top + 1 :]],
         index=range(top + 2, len(rows) + 1),

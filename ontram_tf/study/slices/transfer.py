@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ontram_tf.data.matching import locate, natural
+from ontram_tf.data.matching import in_natural_order, locate
 from ontram_tf.data.scans import ScanReader
 from ontram_tf.data.scans.wanted import Unusable, Wanted
 from ontram_tf.data.slices.pairing import PAIRING_SIZE, Pairing, pair
@@ -50,7 +50,7 @@ def read_stacks(
     """Each labelled patient's pictures and slices, paired. All problems are raised at the end."""
     table = read_table(labels_file, ["id", "slice", "label"])
     labels = Column.read(table, "label", like=[0]).indices([0, 1], "1 means a visible lesion.")
-    ids = table["id"].drop_duplicates().sort_values(key=lambda texts: texts.map(natural))
+    ids = in_natural_order(table["id"].drop_duplicates())
     folders = [locate(Path(), pattern, ids, ids.index)[0] for pattern in (pictures, dicom)]
     has_both = np.all([ids.index.isin(list(found)) for found in folders], axis=0)
     if not has_both.all():
