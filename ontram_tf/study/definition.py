@@ -10,7 +10,8 @@ from ontram_tf.data.tables.cells import Value
 from ontram_tf.errors import listing, suggestion
 from ontram_tf.settings import Settings, Training, overlaid
 from ontram_tf.stats.terms import MODELS, Terms
-from ontram_tf.study.sections import Images, Model, Outcome, Range
+from ontram_tf.study.image_section import Images
+from ontram_tf.study.sections import Model, Outcome, Range
 
 FORMAT = 1
 # Another cohort may differ in where its data are and how they are coded, but not in the model.

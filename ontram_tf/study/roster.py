@@ -15,7 +15,8 @@ from ontram_tf.data.tables.columns import Column
 from ontram_tf.data.tables.patients import check_ids, frequencies
 from ontram_tf.errors import InputError, Problems, listing
 from ontram_tf.study.definition import Study
-from ontram_tf.study.sections import Images, Range
+from ontram_tf.study.image_section import Images
+from ontram_tf.study.sections import Range
 
 STRAY = "scan without a row in the table"
 
