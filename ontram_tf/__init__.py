@@ -9,6 +9,7 @@ from typing import Any
 __version__ = "0.1.0.dev0"
 
 _HOMES = {
+    "ComplexShift": "nn.terms",
     "CumulativeIntercept": "nn.terms",
     "FitError": "errors",
     "InputError": "errors",
@@ -18,9 +19,14 @@ _HOMES = {
     "OntramWarning": "errors",
     "OrdinalNLL": "nn.loss",
     "SimpleIntercept": "nn.terms",
+    "astral": "stats.clinical",
+    "dragon": "stats.clinical",
+    "estimate_effects": "refitting",
     "image_network": "nn.networks",
     "load": "estimator",
+    "preprocess_ct": "data.ct",
     "read_scan": "data.scans",
+    "thrive": "stats.clinical",
 }
 __all__ = list(_HOMES)
 

@@ -12,10 +12,13 @@ import numpy as np
 from ontram_tf.errors import InputError
 from ontram_tf.files import atomic, check_format
 from ontram_tf.stats.design import Design
-from ontram_tf.stats.exact import LinearFit
+from ontram_tf.stats.linear_fit import LinearFit
 
 FORMAT = 1
-FITTED = ("design_", "table_fit_", "validation_", "_reports", "_epochs", "_separated")
+FITTED = (
+    *("design_", "table_fit_", "validation_", "image_shape_", "pretrained_digest_"),
+    *("_reports", "_epochs", "_separated"),
+)
 _DESCRIPTION = "model.json"
 
 
@@ -42,6 +45,7 @@ def read_model(path: Path) -> tuple[dict[str, Any], dict[str, Any], list[Any]]:
         check_format(path, description["format"], FORMAT)
         networks = [_read_network(zipped, member) for member in range(description["networks"])]
     fitted = {name: description[name.strip("_")] for name in FITTED}
+    fitted["image_shape_"] = tuple(fitted["image_shape_"])
     fitted["validation_"] = np.array(fitted["validation_"])
     fitted["design_"] = Design(**_with_arrays(fitted["design_"]))
     if fitted["table_fit_"]:
@@ -77,4 +81,5 @@ def _plain(value: Any) -> Any:
 
 
 def _with_arrays(fields: dict[str, Any]) -> dict[str, Any]:
-    return {k: np.array(v) if isinstance(v, list) else v for k, v in fields.items()}
+    is_array = {k: isinstance(v, list) and k != "interactions" for k, v in fields.items()}
+    return {k: np.array(v) if is_array[k] else v for k, v in fields.items()}

@@ -93,12 +93,11 @@ def run(
 
 @app.command()
 def predict(
-    results: Annotated[
-        Path, Argument(metavar="DIR", help="The result folder of a finished study.")
-    ],
+    results: ResultFolder,
     table: Annotated[Path, Option(help="The new patients, with the study's columns.")],
     out: Annotated[Path, Option(help="The CSV file to write.")],
-    images: Annotated[list[str] | None, Option(help="A pattern such as 'new/{id}'.")] = None,
+    images: Patterns = None,
+    pretrained: Pretrained = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
     decimal: Decimal = None,
@@ -106,11 +105,33 @@ def predict(
     """Predict new patients with a finished study's models."""
     from ontram_tf import workflow
 
-    written = workflow.predict(
-        results, table, out, images=images or (), sheet=sheet, encoding=encoding, decimal=decimal
-    )
+    options = {"pretrained": pretrained, "sheet": sheet, "encoding": encoding, "decimal": decimal}
+    written = workflow.predict(results, table, out, images=images or (), **options)
     show_warnings(written.warnings)
     print(f"Predictions: {written.file}")
+
+
+@app.command()
+def explain(
+    results: ResultFolder,
+    patient: Annotated[str, Option("--id", help="The patient's ID.")],
+    model: Annotated[str | None, Option(help="By default, the one that reads most.")] = None,
+    table: Annotated[Path | None, Option(help="For a new patient, their table.")] = None,
+    images: Patterns = None,
+    pretrained: Pretrained = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+) -> None:
+    """Show one patient's prediction, each term's part in it, and a saliency overlay."""
+    from ontram_tf import workflow
+
+    options = {"pretrained": pretrained, "sheet": sheet, "encoding": encoding, "decimal": decimal}
+    written = workflow.explain(
+        results, patient, model=model, table=table, images=images or (), **options
+    )
+    show_warnings(written.warnings)
+    print(f"Explanation: {written.file}")
 
 
 @app.command()
@@ -187,8 +208,8 @@ def _show_prepared(prepared: "Prepared") -> None:
     print(f"{len(prepared.cohort.ids)} patients are ready.")
     for reason, count in prepared.cohort.exclusions["reason"].value_counts().items():
         print(f"{count} left out: {reason}")
-    if prepared.quality_sheet:
-        print(f"Quality sheet: {prepared.quality_sheet}")
+    for sheet in prepared.quality_sheets:
+        print(f"Quality sheet: {sheet}")
     if prepared.external:
         print("External cohort:")
         _show_prepared(prepared.external)

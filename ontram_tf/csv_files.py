@@ -13,6 +13,7 @@ _FORMULA = r"(?=[-+=@\t\r])(?![-+]?[\d.]+(e[-+]?\d+)?$)"
 _TEXT_COLUMNS = (
     *("model", "against", "fold", "cluster", "id", "observed", "reason"),
     *("term", "predictor", "level", "group", "metric", "cut", "method", "start", "flag"),
+    *("analysis", "contrast", "effect_name", "measure", "step", "arm", "outside_range", "imputed"),
 )
 
 

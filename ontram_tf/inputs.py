@@ -1,6 +1,6 @@
 """Checks on what a Python caller hands to the estimator."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ def check_same_patients(**given: Any) -> int:
     """The number of rows, once lengths and pandas indexes are known to agree."""
     given = {name: value for name, value in given.items() if value is not None}
     lengths = {name: len(value) for name, value in given.items()}
-    if len(set(lengths.values())) > 1 or 0 in lengths.values():
+    if len(set(lengths.values())) != 1 or 0 in lengths.values():
         raise InputError(f"Every input needs one row per patient. Received lengths: {lengths}")
     indexed = {k: v.index for k, v in given.items() if isinstance(v, pd.Series | pd.DataFrame)}
     for name, index in list(indexed.items())[1:]:
@@ -43,8 +43,10 @@ def check_same_patients(**given: Any) -> int:
     return next(iter(lengths.values()))
 
 
-def encode_outcome(y: Any, levels: Iterable[Any] | None) -> tuple[list[Any], np.ndarray]:
-    """The levels, lowest first, and each patient's index among them."""
+def encode_outcome(
+    y: Any, levels: Iterable[Any] | None, ranges: Mapping[Any, Sequence[Any]] | None
+) -> tuple[list[Any], np.ndarray]:
+    """The levels, lowest first, and the indices (n, 2) of each patient's lowest and highest."""
     if np.ndim(y) != 1:
         raise InputError(f"`y` must hold one level per patient. Received shape {np.shape(y)}.")
     outcome = pd.Series(y)
@@ -54,7 +56,7 @@ def encode_outcome(y: Any, levels: Iterable[Any] | None) -> tuple[list[Any], np.
         declared = pd.Index(list(levels))
     elif isinstance(outcome.dtype, pd.CategoricalDtype) and outcome.cat.ordered:
         declared = outcome.cat.categories
-    elif is_numeric_dtype(outcome.infer_objects()):
+    elif is_numeric_dtype(outcome.infer_objects()) and not ranges:
         declared = pd.Index(np.unique(outcome))
     else:
         raise InputError(
@@ -65,7 +67,15 @@ def encode_outcome(y: Any, levels: Iterable[Any] | None) -> tuple[list[Any], np.
         raise InputError(f"`levels` must all differ. Received: {listing(declared, 30)}")
 
     codes, values = outcome.factorize()
-    index_of = {level: index for index, level in enumerate(declared)}
+    index_of = {level: (index, index) for index, level in enumerate(declared)}
+    for value, ends in (ranges or {}).items():
+        indices = declared.get_indexer(list(ends)).tolist()
+        if value in index_of or len(indices) != 2 or not 0 <= indices[0] < indices[1]:
+            raise InputError(
+                f"The range {value!r} must be no level itself, and name a lower and a higher "
+                f"level. Received: {list(ends)}"
+            )
+        index_of[value] = (indices[0], indices[1])
     if unknown := [value for value in values if value not in index_of]:
         raise InputError(
             f"The outcome has the values {listing(unknown)}, which are not among its levels "

@@ -17,11 +17,19 @@ REPORT = "report.html"
 EXTERNAL = "external"  # the result folder of an external cohort, inside the study's
 TABLES = (
     "analysis_table",
+    "biomarkers",
+    "calibration",
     "coefficients",
     "coefficients_by_member",
     "cohort",
     "comparisons",
+    "decision_curves",
+    "diagnostics",
+    "effects",
     "exclusions",
+    "flow",
+    "fold_metrics",
+    "fold_tests",
     "folds",
     "history",
     "left_out",
@@ -29,6 +37,7 @@ TABLES = (
     "metrics",
     "polr_comparison",
     "predictions",
+    "treatment",
 )
 OWN_NAMES = (*(f"{name}.csv" for name in TABLES), REPORT, EXTERNAL, "figures", "models")
 

@@ -8,15 +8,23 @@ from typing import Any
 import numpy as np
 
 from ontram_tf.errors import InputError
+from ontram_tf.stats.outcomes import Outcomes
 
 
 @dataclass(frozen=True)
 class Rows:
     table: np.ndarray  # (n, columns), standardised
-    labels: np.ndarray
+    labels: np.ndarray  # (n, 2): the lowest and the highest class
     weights: np.ndarray
-    images: Any  # anything that gives one volume for one integer; None without images
+    images: Any  # gives one input of the network for one integer; None without images
     positions: np.ndarray  # where each row's volume is in `images`
+
+    @classmethod
+    def of(cls, table: np.ndarray, images: Any, outcomes: Outcomes | None = None) -> "Rows":
+        """Without `outcomes`, the rows can only be predicted."""
+        n = len(table)
+        known = outcomes or Outcomes.exactly(np.zeros(n), np.ones(n), 2)
+        return cls(table, known.bounds, known.weights, images, np.arange(n))
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -26,7 +34,7 @@ class Rows:
         return replace(self, **{name: getattr(self, name)[chosen] for name in per_row})
 
     def inputs(self) -> dict[str, np.ndarray]:
-        inputs = {} if self.images is None else {"image": self._volumes()}
+        inputs = {} if self.images is None else {"image": self.volumes()}
         return inputs | ({"table": self.table} if self.table.size or not inputs else {})
 
     def batches(self, size: int, rng: np.random.Generator | None = None) -> Iterator["Rows"]:
@@ -37,11 +45,11 @@ class Rows:
             count = min(count, len(self) // 2)
         return (self[chosen] for chosen in np.array_split(order, count))
 
-    def _volumes(self) -> np.ndarray:
+    def volumes(self) -> np.ndarray:
         shape = self.images.shape[1:]
         volumes = np.empty((len(self), *shape), "float32")
         for volume, position in zip(volumes, self.positions.tolist(), strict=True):
             volume[:] = self.images[position]
             if not np.isfinite(volume).all():
                 raise InputError(f"Image {position} (counting from 0) holds NaN or infinity.")
-        return volumes if len(shape) == 4 else volumes[..., None]
+        return volumes

@@ -3,6 +3,8 @@
 They default to float32 whatever the global policy, as neighbouring cutpoints must stay apart.
 """
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import keras
@@ -30,8 +32,8 @@ class _Term(keras.layers.Layer):
         super().__init__(dtype=dtype, **kwargs)
         self.seed = seed
 
-    def _he_normal(self, name: str, shape: Shape) -> keras.Variable:
-        initializer = keras.initializers.HeNormal(self.seed)
+    def _he_normal(self, name: str, shape: Shape, number: int = 0) -> keras.Variable:
+        initializer = keras.initializers.HeNormal(None if self.seed is None else self.seed ^ number)
         return self.add_weight(name=name, shape=shape, initializer=initializer)
 
     def get_config(self) -> dict[str, Any]:
@@ -103,3 +105,39 @@ class LinearShift(_Term):
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (input_shape[0], 1)
+
+
+@keras.saving.register_keras_serializable(package="ontram_tf")
+class ComplexShift(_Term):
+    """One learned number to subtract from the cutpoints: (batch, features) -> (batch, 1).
+
+    `hidden` are the widths of dense ReLU layers before it. It has no bias of its own, which the
+    cutpoints could not be told from.
+    """
+
+    def __init__(self, hidden: Sequence[int] = (), **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.hidden = tuple(hidden)
+        self.input_spec = keras.InputSpec(ndim=2)
+
+    def build(self, input_shape: Shape) -> None:
+        widths = (input_shape[-1], *self.hidden)
+        self.kernels = [
+            self._he_normal(f"kernel{i}", s, i) for i, s in enumerate(pairwise(widths), 1)
+        ]
+        self.biases = [
+            self.add_weight(name=f"bias{i}", shape=(width,), initializer="zeros")
+            for i, width in enumerate(self.hidden, start=1)
+        ]
+        self.kernel = self._he_normal("kernel", (widths[-1], 1))
+
+    def call(self, inputs: Tensor) -> Tensor:
+        for kernel, bias in zip(self.kernels, self.biases, strict=True):
+            inputs = ops.relu(ops.matmul(inputs, kernel) + bias)
+        return ops.matmul(inputs, self.kernel)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (input_shape[0], 1)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"hidden": self.hidden}

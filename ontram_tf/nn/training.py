@@ -11,7 +11,8 @@ from ontram_tf.errors import FitError
 from ontram_tf.nn.engine import Engine
 from ontram_tf.nn.rows import Rows
 from ontram_tf.settings import Augmentation, Training
-from ontram_tf.stats.likelihood import log_probability, with_open_ends
+from ontram_tf.stats.likelihood import log_probability, probabilities, with_open_ends
+from ontram_tf.stats.scores import Predictions
 
 Epoch = dict[str, float]
 
@@ -35,10 +36,17 @@ class History:
             self.on_epoch(epoch)
 
 
-def mean_nll(h: np.ndarray, rows: Rows) -> float:
-    bounds, patient = with_open_ends(h), np.arange(len(rows))
-    lower, upper = bounds[patient, rows.labels], bounds[patient, rows.labels + 1]
-    return -float(np.average(log_probability(lower, upper), weights=rows.weights))
+def validate(engine: Engine, rows: Rows, monitor: str = "nll") -> tuple[float, ...]:
+    """What the best epoch has least of: the NLL, which comes last, or first minus the F1."""
+    h = engine.transform(rows)
+    lower, upper = np.take_along_axis(with_open_ends(h), rows.labels + np.arange(2), axis=1).T
+    nll = -float(np.average(log_probability(lower, upper, engine.link), weights=rows.weights))
+    if not np.isfinite(nll):
+        return np.inf, np.inf
+    if monitor == "nll":
+        return (nll,)
+    halves = Predictions(rows.labels[:, 0], probabilities(h, engine.link), (h.shape[1] - 1) // 2)
+    return -np.nan_to_num(halves.scores(np.ones((len(rows), 1)))["f1"][0]), nll
 
 
 def run_epoch(
@@ -61,24 +69,26 @@ def stop_early(
     rng: np.random.Generator,
     history: History,
 ) -> tuple[int, float]:
-    """Train, and leave the engine at the epoch of lowest validation NLL, which may be epoch 0.
+    """Train, and leave the engine at the epoch that validates best, which may be epoch 0.
 
-    Returns that epoch and that NLL.
+    Returns that epoch and its NLL.
     """
-    engine.start_adam(settings.learning_rate, settings.shift_learning_rate)
-    lowest, best_epoch, best = mean_nll(engine.transform(validation), validation), 0, engine.state()
+    engine.start_adam(settings.learning_rate, settings.shift_learning_rate, settings.weight_decay)
+    lowest, best_epoch, best = validate(engine, validation, settings.monitor), 0, engine.state()
     for epoch in range(1, settings.epochs + 1):
         loss = run_epoch(engine, rows, settings.batch_size, settings.augmentation_ranges, rng)
-        val_loss = mean_nll(engine.transform(validation), validation)
-        history.add(loss, val_loss)
-        if val_loss < lowest or not np.isfinite(lowest):
-            lowest, best_epoch, best = val_loss, epoch, engine.state()
+        score = validate(engine, validation, settings.monitor)
+        history.add(loss, score[-1])
+        if score < lowest:
+            lowest, best_epoch, best = score, epoch, engine.state()
         if epoch - best_epoch >= settings.patience:
             break
-    if not np.isfinite(lowest):
+        if settings.decay_every and epoch % settings.decay_every == 0:
+            engine.slow_down(0.1)
+    if not np.isfinite(lowest[-1]):
         raise FitError("No epoch had a finite validation loss. Lower the learning rate.")
     engine.restore(best)
-    return best_epoch, lowest
+    return best_epoch, lowest[-1]
 
 
 def converge(engine: Engine, rows: Rows, history: History) -> None:

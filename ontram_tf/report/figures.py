@@ -1,8 +1,10 @@
 """The report's figures: which panels each has, and the files it is saved as."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -10,8 +12,11 @@ from matplotlib.patches import Patch
 from ontram_tf.report import plots
 from ontram_tf.report.canvas import COLOURS, panels, save_figure, styled
 from ontram_tf.report.view import METRIC_NAMES, Results
-from ontram_tf.stats.terms import MODELS
+from ontram_tf.stats.calibration import binned
+from ontram_tf.stats.scoring import calibrated_cuts
+from ontram_tf.stats.terms import THESIS_MODELS
 
+Series = dict[str, tuple[pd.DataFrame, str]]  # rows and their colour, by label
 _MOST_PREDICTOR_PANELS = 40
 
 
@@ -25,7 +30,7 @@ def write_figures(results: Results, folder: Path) -> dict[str, Path]:
 
 def _colour(results: Results, model: str) -> str:
     """The thesis's models keep their colours from one study to the next."""
-    known = MODELS if set(MODELS) & set(results.models) else ()
+    known = THESIS_MODELS if set(THESIS_MODELS) & set(results.models) else ()
     return COLOURS[list(dict.fromkeys([*known, *results.models])).index(model) % len(COLOURS)]
 
 
@@ -39,7 +44,7 @@ def _outcome(results: Results) -> Figure:
 
 
 def _predictors(results: Results) -> Figure | None:
-    if not len(cohort := results.tables.get("cohort", pd.DataFrame())):
+    if not len(cohort := results.table("cohort")):
         return None
     predictors = list(cohort.groupby("predictor", sort=False))[:_MOST_PREDICTOR_PANELS]
     figure, axes = panels(len(predictors), 2.4, 1.7)
@@ -90,21 +95,78 @@ def _roc(results: Results) -> Figure:
     return figure
 
 
-def _by_term(table: str, plot: Callable[..., None]) -> Callable[[Results], Figure | None]:
-    def draw(results: Results) -> Figure | None:
-        if not len(effects := results.effects(table)):
-            return None
-        models = {
-            results.label(str(model)): (rows, _colour(results, str(model)))
-            for model, rows in effects.groupby("model", sort=False)
-        }
-        height = 0.9 + effects["term"].nunique() * (0.1 + 0.11 * len(models))
-        figure, (ax,) = panels(1, 6.5, min(height, 100))
-        plot(ax, models)
-        figure.legend(loc="outside lower center", ncols=min(len(models), 4))
-        return figure
+def _by_term(results: Results, models: Series, plot: Callable[..., None]) -> Figure | None:
+    if not models:
+        return None
+    terms = pd.concat(rows["term"] for rows, _ in models.values()).nunique()
+    figure, (ax,) = panels(1, 6.5, min(1.1 + terms * (0.1 + 0.11 * len(models)), 100))
+    plot(ax, models, results.link)
+    figure.legend(loc="outside lower center", ncols=min(len(models), 3))
+    return figure
 
-    return draw
+
+def _by_model(results: Results, rows: pd.DataFrame) -> Series:
+    groups = rows.groupby("model", sort=False)
+    return {results.label(str(m)): (own, _colour(results, str(m))) for m, own in groups}
+
+
+def _effects(results: Results) -> Figure | None:
+    others = {"Crude": "0.65", "Complete cases": "#8c6d31"}
+    analyses = {
+        name: (
+            rows.assign(term=rows["predictor"] + ", " + rows["contrast"]),
+            others.get(name) or _colour(results, rows["model"].iloc[0]),
+        )
+        for name, rows in results.analyses().items()
+    }
+    models = analyses or _by_model(results, results.effects("coefficients"))
+    return _by_term(results, models, plots.plot_forest)
+
+
+def _by_member(results: Results) -> Figure | None:
+    models = _by_model(results, results.effects("coefficients_by_member"))
+    return _by_term(results, models, plots.plot_by_member)
+
+
+def _calibration(results: Results) -> Figure | None:
+    curves: dict[int, dict[str, tuple[np.ndarray, np.ndarray, str]]] = defaultdict(dict)
+    for model in results.models:
+        predictions, weights = results.predictions(model)
+        for at in calibrated_cuts(predictions):
+            points = binned(at.risk, at.events, weights)
+            curves[at.cut][results.label(model)] = (*points, _colour(results, model))
+    if not curves:
+        return None
+    figure, axes = panels(
+        len(curves), 2.5 if len(curves) > 1 else 4, 2.5 if len(curves) > 1 else 4, 3
+    )
+    for ax, (cut, own) in zip(axes, curves.items(), strict=True):
+        plots.plot_calibration(ax, own)
+        is_binary = len(results.levels) == 2
+        ax.set_title(results.sides["higher"] if is_binary else f"Above {results.levels[cut]}")
+    columns = 4 if len(curves) > 1 else 2
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=columns)
+    return figure
+
+
+def _decision_curves(results: Results) -> Figure:
+    figure, (ax,) = panels(1, 6, 3)
+    plots.plot_net_benefit(ax, _by_model(results, results.tables["decision_curves"]))
+    ax.set_title("{higher} against {lower}".format(**results.sides))
+    figure.legend(loc="outside right upper")
+    return figure
+
+
+def _treatment(results: Results) -> Figure | None:
+    if not len(rows := results.table("treatment")):
+        return None
+    counts = rows.pivot_table("n", "arm", "level", sort=False)
+    figure, (ax,) = panels(1, 6.5, 1.1 + 0.55 * len(counts))
+    plots.plot_arms(ax, counts)
+    ax.set_ylabel(results.description["settings"]["treatment"])
+    title = results.description["outcome"]
+    figure.legend(title=title, loc="outside lower center", ncols=min(counts.shape[1], 8))
+    return figure
 
 
 def _learning(results: Results) -> Figure | None:
@@ -119,8 +181,11 @@ def _learning(results: Results) -> Figure | None:
 
 _FIGURES: dict[str, Callable[[Results], Figure | None]] = {
     "scores": _scores,
-    "odds_ratios": _by_term("coefficients", plots.plot_forest),
-    "coefficients_by_member": _by_term("coefficients_by_member", plots.plot_by_member),
+    "odds_ratios": _effects,
+    "treatment": _treatment,
+    "coefficients_by_member": _by_member,
+    "calibration": _calibration,
+    "decision_curves": _decision_curves,
     "confusion": _confusion,
     "roc": _roc,
     "outcome": _outcome,

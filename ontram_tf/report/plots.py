@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from ontram_tf.stats.links import LOGIT, Link
 
 SIDE_COLOURS = {"lower": "#8fb8d8", "higher": "#d9824b"}
 _GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.8, "zorder": 0}
@@ -72,21 +75,59 @@ def plot_roc(ax: Axes, curves: Mapping[str, tuple[np.ndarray, np.ndarray, str]])
     ax.legend(loc="lower right")
 
 
-def plot_forest(ax: Axes, models: Mapping[str, tuple[pd.DataFrame, str]]) -> None:
-    """Odds ratios by term. A hollow point has no interval."""
+def plot_forest(ax: Axes, models: Mapping[str, tuple[pd.DataFrame, str]], link: Link) -> None:
+    """Effects by term. A hollow point has no interval."""
     for label, rows, colour, y in _dodged(ax, models):
-        ax.hlines(y, rows["odds_ratio_low"], rows["odds_ratio_high"], color=colour)
-        face = colour if rows["odds_ratio_low"].notna().any() else "white"
-        ax.plot(rows["odds_ratio"], y, "o", color=colour, mfc=face, ms=4.5, label=label)
-    ax.axvline(1, **_GUIDE)
-    ax.set(xscale="log", xlabel="Odds ratio for a higher level, per unit or against the reference")
-    ax.xaxis.set_major_locator(_ratio_ticks(*ax.get_xlim()))
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    ax.xaxis.set_minor_formatter(NullFormatter())
+        ax.hlines(y, rows["effect_low"], rows["effect_high"], color=colour)
+        face = colour if rows["effect_low"].notna().any() else "white"
+        ax.plot(rows["effect"], y, "o", color=colour, mfc=face, ms=4.5, label=label)
+    ax.axvline(abs(link.exponent), **_GUIDE)
+    ax.set_xlabel(
+        f"{link.effect.capitalize()} for a {'lower' if link.exponent < 0 else 'higher'} level"
+    )
+    if link.exponent:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_locator(_ratio_ticks(*ax.get_xlim()))
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        ax.xaxis.set_minor_formatter(NullFormatter())
 
 
-def plot_by_member(ax: Axes, models: Mapping[str, tuple[pd.DataFrame, str]]) -> None:
-    """Each fit's log odds ratios, with the folds one below another."""
+def plot_calibration(ax: Axes, curves: Mapping[str, tuple[np.ndarray, np.ndarray, str]]) -> None:
+    ax.axline((0, 0), slope=1, **_GUIDE)
+    for label, (risk, observed, colour) in curves.items():
+        ax.plot(risk, observed, "o-", color=colour, ms=2.5, linewidth=0.9, label=label)
+    ax.set(xlabel="Predicted", ylabel="Observed", xlim=(0, 1), ylim=(0, 1), aspect="equal")
+
+
+def plot_net_benefit(ax: Axes, models: Mapping[str, tuple[pd.DataFrame, str]]) -> None:
+    for label, (rows, colour) in models.items():
+        ax.plot(rows["threshold"], rows["net_benefit"], color=colour, linewidth=1, label=label)
+    ax.plot(rows["threshold"], rows["all"], ":", color="0.4", label="Act on all")
+    ax.axhline(0, color="0.4", linewidth=0.8, linestyle="--", label="Act on none")
+    top = max(rows["all"].max(), 0.01) * 1.1
+    ax.set(xlabel="Threshold of risk", ylabel="Net benefit", xlim=(0, 1), ylim=(-top / 6, top))
+
+
+def plot_arms(ax: Axes, counts: pd.DataFrame) -> None:
+    """The stacked bars of a trial. `counts` has a row per arm and a column per level."""
+    shares = 100 * counts.div(counts.sum(axis=1), axis=0)
+    ends, places = shares.cumsum(axis=1), np.arange(len(counts))
+    for (level, own), depth in zip(
+        shares.items(), np.linspace(0.08, 0.95, counts.shape[1]), strict=True
+    ):
+        style = {"color": colormaps["Blues"](depth), "edgecolor": "white", "label": level}
+        bars = ax.barh(places, own, 0.6, ends[level] - own, **style)
+        texts = [f"{share:.0f}" if share >= 2.5 else "" for share in own]
+        ax.bar_label(bars, texts, label_type="center", color="white" if depth > 0.55 else "0.1")
+    for upper in places[:-1]:
+        ax.plot(ends.iloc[upper : upper + 2, :-1], [upper + 0.3, upper + 0.7], **_GUIDE)
+    ax.set_yticks(places, [f"{arm}\n(n = {n:.0f})" for arm, n in counts.sum(axis=1).items()])
+    ax.set(xlabel="Patients (%)", xlim=(0, 100))
+    ax.invert_yaxis()
+
+
+def plot_by_member(ax: Axes, models: Mapping[str, tuple[pd.DataFrame, str]], link: Link) -> None:
+    """Each fit's coefficients, with the folds one below another."""
     for label, rows, colour, y in _dodged(ax, models):
         fold, folds = pd.factorize(rows["fold"])
         spread = ((fold + 0.5) / max(len(folds), 1) - 0.5) * 0.7 * _ROW_HEIGHT / len(models)
@@ -94,7 +135,7 @@ def plot_by_member(ax: Axes, models: Mapping[str, tuple[pd.DataFrame, str]]) -> 
             rows["estimate"], y + spread, "o", color=colour, ms=3, alpha=0.6, mew=0, label=label
         )
     ax.axvline(0, **_GUIDE)
-    ax.set_xlabel("Log odds ratio")
+    ax.set_xlabel("Log odds ratio" if link is LOGIT else "Coefficient")
 
 
 def plot_learning(ax: Axes, history: pd.DataFrame, colour: str) -> None:

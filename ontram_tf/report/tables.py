@@ -1,5 +1,8 @@
 """The report's tables, as text. They hold aggregates only."""
 
+from collections.abc import Callable
+from functools import partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -7,14 +10,20 @@ import pandas as pd
 
 from ontram_tf.report.view import METRIC_NAMES, Results
 
+_MOST_COLUMNS = 5
+
 
 def report_tables(results: Results) -> dict[str, pd.DataFrame]:
-    makers = {
+    makers: dict[str, Callable[[Results], pd.DataFrame]] = {
         "metrics": _scores,
         "comparisons": _comparisons,
-        "coefficients": _odds_ratios,
+        "coefficients": _without_interval,
+        "effects": _effects,
+        "calibration": _calibration,
+        "diagnostics": _diagnostics,
+        "biomarkers": partial(_scores, table="biomarkers"),
+        "flow": lambda results: results.tables["flow"].set_index("step").astype(int),
         "cohort": _cohort,
-        "exclusions": _exclusions,
         "left_out": _left_out,
         "members": _members,
     }
@@ -36,33 +45,68 @@ def _grid(rows: pd.Series, columns: pd.Series, cells: list[str]) -> pd.DataFrame
     return long.unstack().reindex(index=rows.unique(), columns=columns.unique()).fillna("")
 
 
-def _scores(results: Results) -> pd.DataFrame:
-    rows = results.tables["metrics"]
+def _scores(results: Results, table: str = "metrics") -> pd.DataFrame:
+    rows = results.tables[table]
     cells = list(map(_with_interval, rows["value"], rows["ci_low"], rows["ci_high"]))
-    return _grid(rows["metric"].map(METRIC_NAMES), rows["model"].map(results.label), cells)
+    grid = _grid(rows["metric"].map(METRIC_NAMES), rows["model"].map(results.label), cells)
+    return grid if grid.shape[1] <= _MOST_COLUMNS else grid.T[["NLL", "RPS", "QWK", "AUC", "F1"]]
 
 
 def _comparisons(results: Results) -> pd.DataFrame:
     rows = results.tables["comparisons"].query("metric in ['nll', 'rps', 'auc']")
+    if len(results.models) > _MOST_COLUMNS:
+        rows = rows[rows["against"] == results.models[0]]
     cells = list(map(_with_interval, rows["difference"], rows["ci_low"], rows["ci_high"]))
     pairs = rows["model"].map(results.label) + " minus " + rows["against"].map(results.label)
     return _grid(pairs, rows["metric"].map(METRIC_NAMES), cells)
 
 
-def _odds_ratios(results: Results) -> pd.DataFrame:
-    rows = results.effects("coefficients")
-    size = rows[["estimate", "ci_low", "ci_high"]].abs().max(axis=1).groupby(rows["term"]).max()
+def _effects(results: Results) -> pd.DataFrame:
+    rows = pd.concat(results.analyses(), names=["column"]).reset_index("column")
+    names = rows["predictor"] + ", " + rows["contrast"]
     cells = [
-        _odds_ratio(row, size[row.term]) if np.isfinite(row.estimate) else row.method.split(";")[0]
+        effect_text(row) + ("" if np.isnan(row.p_value) else f"\n{p_text(row.p_value)}")
         for row in rows.itertuples()
     ]
+    return _grid(names, rows["column"], cells)
+
+
+def _without_interval(results: Results) -> pd.DataFrame:
+    rows = results.effects("coefficients")
+    rows = rows[rows["method"].str.endswith("no interval")]
+    cells = list(map(effect_text, rows.itertuples()))
     return _grid(rows["term"], rows["model"].map(results.label), cells)
 
 
-def _odds_ratio(row: Any, size: float) -> str:
-    """With enough digits to show a term whose log odds ratios are at most `size`."""
-    digits = 3 if size > 0.1 else 2 - int(np.floor(np.log10(max(size, 1e-12))))
-    return _with_interval(row.odds_ratio, row.odds_ratio_low, row.odds_ratio_high, f"#.{digits}g")
+def effect_text(row: Any) -> str:
+    """With enough digits to show a small effect."""
+    if not np.isfinite(row.estimate):
+        return str(row.method).split(";")[0]
+    size = np.nanmax([abs(row.estimate), 2 * row.std_error, 1e-12])
+    digits = 3 if size > 0.1 else 2 - int(np.floor(np.log10(size)))
+    return _with_interval(row.effect, row.effect_low, row.effect_high, f"#.{digits}g")
+
+
+def p_text(p: float) -> str:
+    return "" if np.isnan(p) else "p < 0.001" if p < 0.001 else f"p = {p:.{3 if p < 0.1 else 2}f}"
+
+
+def _calibration(results: Results) -> pd.DataFrame:
+    rows = results.tables["calibration"]
+    rows = rows[rows["cut"] == results.levels[results.description["cut"]]]
+    cells = list(
+        map(_with_interval, rows["value"], rows["ci_low"], rows["ci_high"], repeat("z.2f"))
+    )
+    return _grid(rows["model"].map(results.label), rows["measure"].str.capitalize(), cells)
+
+
+def _diagnostics(results: Results) -> pd.DataFrame:
+    rows = results.tables["diagnostics"]
+    rows = rows[rows["model"] == rows["model"].iloc[0]].set_index("predictor")
+    table = rows["vif"].map("{:.2f}".format).to_frame("VIF")
+    if rows["p_value"].notna().any():
+        table["Same effect at every cut"] = rows["p_value"].map(p_text)
+    return table
 
 
 def _cohort(results: Results) -> pd.DataFrame:
@@ -95,10 +139,6 @@ def _missing(rows: pd.DataFrame, group: str) -> list[str]:
     """Each variable's count of gaps, on its first row."""
     own = rows[rows["group"] == group]
     return own["missing"].map("{:.0f}".format).mask(own["predictor"].duplicated(), "").tolist()
-
-
-def _exclusions(results: Results) -> pd.DataFrame:
-    return results.tables["exclusions"]["reason"].value_counts().to_frame("Left out")
 
 
 def _members(results: Results) -> pd.DataFrame:

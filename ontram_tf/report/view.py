@@ -9,6 +9,7 @@ import pandas as pd
 
 from ontram_tf.results import read_description, read_tables
 from ontram_tf.stats.coefficients import cutpoint_names
+from ontram_tf.stats.links import LINKS, LOGIT, Link
 from ontram_tf.stats.scores import Predictions
 from ontram_tf.stats.scoring import predictions_of
 
@@ -41,8 +42,38 @@ class Results:
     def models(self) -> list[str]:
         return self.tables["predictions"]["model"].unique().tolist()
 
+    @property
+    def link(self) -> Link:
+        return LINKS[self.description["settings"].get("link", "logit")]
+
     def label(self, model: str) -> str:
-        return "LogReg" if model == "POLR" and len(self.levels) == 2 else model
+        is_logistic = len(self.levels) == 2 and self.link is LOGIT
+        return (
+            model.replace("POLR", "LogReg")
+            if is_logistic and model in ("POLR", "POLR+volume")
+            else model
+        )
+
+    def table(self, name: str, *columns: str) -> pd.DataFrame:
+        """A result table, or an empty one with these `columns`."""
+        return (
+            self.tables[name] if len(self.tables.get(name, ())) else pd.DataFrame(columns=columns)
+        )
+
+    def analyses(self) -> dict[str, pd.DataFrame]:
+        """The columns of a paper's table of effects. Models with the same numbers share one."""
+        found: dict[str, pd.DataFrame] = {}
+        rows = self.table("effects", "model", "analysis")
+        for (model, analysis), own in rows.groupby(["model", "analysis"], sort=False):
+            is_first = model == rows["model"].iloc[0]
+            is_new = not any(
+                np.array_equal(own["estimate"], o["estimate"], True) for o in found.values()
+            )
+            if analysis in ("crude", "complete cases") and is_first:
+                found[str(analysis).capitalize()] = own
+            elif analysis in ("adjusted", "image-adjusted") and (is_new or is_first):
+                found[f"{str(analysis).capitalize()}, {self.label(str(model))}"] = own
+        return found
 
     @property
     def sides(self) -> dict[str, str]:
@@ -58,16 +89,20 @@ class Results:
         table = self.tables["predictions"]
         return predictions_of(table[table["model"] == model], self.levels, self.description["cut"])
 
+    @property
+    def n_patients(self) -> int:
+        return int(self.predictions(self.models[0])[1].sum())
+
     def level_counts(self) -> np.ndarray:
         predictions, weights = self.predictions(self.models[0])
-        return np.bincount(predictions.labels, weights, len(self.levels)).astype(int)
+        return predictions.confusion(weights[:, None]).sum(axis=(1, 2)).astype(int)
 
     def effects(self, table: str) -> pd.DataFrame:
         """The rows of a coefficient table that are no cutpoints."""
-        rows = self.tables.get(table, pd.DataFrame(columns=["model", "term"]))
+        rows = self.table(table, "model", "term")
         return rows[~rows["term"].isin(cutpoint_names(self.levels))]
 
     def image_histories(self) -> dict[str, pd.DataFrame]:
-        history = self.tables.get("history", pd.DataFrame(columns=["model", "val_loss"]))
+        history = self.table("history", "model", "val_loss")
         validated = history.dropna(subset="val_loss")
         return {str(model): rows for model, rows in validated.groupby("model", sort=False)}

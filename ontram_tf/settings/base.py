@@ -14,7 +14,7 @@ from pydantic import (
 
 from ontram_tf.errors import InputError, suggestion
 
-_TYPE_NAME = re.compile(r"(constrained-)?(int|float|str)|Augmentation|Range|[\w-]+\[.*\]")
+_TYPE_NAME = re.compile(r"(constrained-)?(int|float|str)|Augmentation|Range|tuple|[\w-]+\[.*\]")
 
 
 class Settings(BaseModel):

@@ -1,6 +1,7 @@
 """The coefficient table, in the predictors' original units."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -8,7 +9,8 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from ontram_tf.stats.design import Design
-from ontram_tf.stats.exact import LinearFit
+from ontram_tf.stats.linear_fit import LinearFit
+from ontram_tf.stats.links import LINKS
 
 _SEPARATED = "no finite estimate: separation"
 _NOBODY = "no finite estimate: nobody beyond it"
@@ -17,11 +19,7 @@ _ALIASED = "not estimable"
 
 def quantile_95(n_groups: int | None = None) -> float:
     """How many standard errors a 95% interval reaches: 1.96, or Student's t for groups."""
-    return float(stdtrit(_freedom(n_groups), 0.975))
-
-
-def _freedom(n_groups: int | None) -> float:
-    return n_groups - 1 if n_groups else np.inf
+    return float(stdtrit(n_groups - 1 if n_groups else np.inf, 0.975))
 
 
 def cutpoint_names(levels: Sequence[object]) -> list[str]:
@@ -29,63 +27,139 @@ def cutpoint_names(levels: Sequence[object]) -> list[str]:
     return [f"{low}|{high}" for low, high in pairwise(names)]
 
 
-def linear_table(
-    fit: LinearFit, design: Design, levels: Sequence[object], method: str
-) -> pd.DataFrame:
-    """Cutpoints and log odds ratios, with Wald intervals."""
-    q, scales = len(fit.cutpoints), design.scales[design.estimable]
-    to_original = np.diag(np.concatenate([np.ones(q), 1 / scales]))
-    to_original[:q, q:] = design.means[design.estimable] / scales
-    estimate = to_original @ np.concatenate([fit.cutpoints, fit.beta])
-    # Few groups can agree by chance, so allowing for them never makes an error smaller.
-    covariances = (c for c in (fit.covariance, fit.group_covariance) if c is not None)
-    error = np.sqrt(np.abs([np.diag(to_original @ c @ to_original.T) for c in covariances]).max(0))
+@dataclass(frozen=True)
+class Estimates:
+    """A model's fit, or its fits to several imputations.
 
-    # Centring moves the cutpoints with a separated term, and moving back may undo that. What
-    # is truly unbounded in the original units keeps a huge error.
-    unbounded = fit.separated.copy()
-    unbounded[:q] = fit.separated.any() & (error[:q] > 100)
-    estimate[unbounded], error[unbounded] = np.copysign(np.inf, estimate[unbounded]), np.nan
+    Columns of the fits beyond the design's own are adjusted for, and not reported.
+    """
 
-    # Each row of the table is one of the fitted parameters, or one of three that follow them.
-    nobody_below, nobody_above, aliased = len(estimate) + np.arange(3)
-    estimate, error = np.append(estimate, [-np.inf, np.inf, np.nan]), np.append(error, [np.nan] * 3)
-    methods = np.append(np.where(unbounded, _SEPARATED, method), [_NOBODY, _NOBODY, _ALIASED])
-    # A level that nobody has takes no room: the cutpoints on either side of it coincide.
-    cutpoints = np.array([nobody_below, *range(q), nobody_above])[np.cumsum(fit.counts > 0)[:-1]]
-    effects = np.where(design.estimable, q + np.cumsum(design.estimable) - 1, aliased)
-    rows, terms = np.append(cutpoints, effects), cutpoint_names(levels) + design.terms
-    return _table(terms, estimate[rows], error[rows], methods[rows], len(cutpoints), fit.n_groups)
+    fits: Sequence[LinearFit]
+    design: Design
+    levels: Sequence[object]
+    method: str  # how the estimates arose
 
+    def table(self) -> pd.DataFrame:
+        """A row for each cutpoint and term."""
+        fit, design = self.fits[0], self.design
+        q, identity = len(fit.slots), np.eye(len(fit.theta))
+        # A level that nobody has takes no room: the cutpoints on either side of it coincide.
+        places = np.cumsum(fit.counts > 0)[:-1] - 1
+        at_zero = (identity[k] + self._at_cut(design.means, k) for k in places.clip(0, q - 1))
+        names, weights = cutpoint_names(self.levels), list(at_zero)
+        for term, unit in zip(design.terms, np.eye(len(design.terms)), strict=True):
+            for suffix, row in self.contrasts(unit).items():
+                names.append(term + suffix)
+                weights.append(row)
+        columns = self._columns(np.array(weights), n_cutpoints=len(places))
+        for beyond, limit in ((places < 0, -np.inf), (places >= q, np.inf)):
+            for name, values in columns.items():
+                unset = {"estimate": limit, "method": _NOBODY}.get(name, np.nan)
+                values[np.flatnonzero(beyond)] = unset
+        return _frame(names, columns, fit.link, n_cutpoints=len(places))
 
-def effect_rows(estimates: pd.Series, method: str) -> pd.DataFrame:
-    """Log odds ratios by term, with no interval."""
-    values = estimates.to_numpy(float)
-    methods = np.select([np.isnan(values), np.isinf(values)], [_ALIASED, _SEPARATED], method)
-    return _table(list(estimates.index), values, values * np.nan, methods, n_cutpoints=0)
+    def contrasts(self, change: np.ndarray) -> dict[str, np.ndarray]:
+        """The effect of a `change` of the terms, as weights on the parameters.
 
+        There is one for each cut, under its name, if the effect differs by cut.
+        """
+        fit = self.fits[0]
+        rows = [self._at_cut(change, k) for k in range(len(fit.slots))]
+        if not np.ptp(rows, axis=0).any():
+            return {"": rows[0]}
+        cuts = cutpoint_names([v for v, n in zip(self.levels, fit.counts, strict=True) if n])
+        return {f" at {cut}": row for cut, row in zip(cuts, rows, strict=True)}
 
-def _table(
-    terms: list[str],
-    estimate: np.ndarray,
-    error: np.ndarray,
-    methods: np.ndarray,
-    n_cutpoints: int,
-    n_groups: int | None = None,
-) -> pd.DataFrame:
-    low, high = (estimate + sign * quantile_95(n_groups) * error for sign in (-1, 1))
-    effects_only = np.where(np.arange(len(terms)) < n_cutpoints, np.nan, 1)
-    with np.errstate(over="ignore"):
-        columns = {
-            "term": pd.array(terms, "str"),
+    def rows(self, names: list[str], weights: np.ndarray) -> pd.DataFrame:
+        """Like `table`, for any `contrasts`."""
+        return _frame(names, self._columns(weights), self.fits[0].link)
+
+    def _at_cut(self, change: np.ndarray, cut: int) -> np.ndarray:
+        fit, kept = self.fits[0], self.design.estimable
+        weights = np.zeros(len(fit.theta))
+        weights[fit.slots[cut, : kept.sum()].astype(int)] = (change / self.design.scales)[kept]
+        return weights
+
+    def _columns(self, weights: np.ndarray, n_cutpoints: int = 0) -> dict[str, np.ndarray]:
+        fit = self.fits[0]
+        estimate, error, freedom = pool(self.fits, weights)
+        separated = np.any([each.separated for each in self.fits], axis=0)
+        unbounded = (weights != 0) @ separated
+        # Centring moves the cutpoints with a separated term, and moving back may undo that. What
+        # is truly unbounded in the original units keeps a huge error.
+        unbounded[:n_cutpoints] = separated.any() & (error[:n_cutpoints] > 100)
+        estimate[unbounded] = np.copysign(np.inf, estimate[unbounded])
+        estimate[~weights.any(axis=1)] = np.nan
+        error[~np.isfinite(estimate)] = np.nan
+        low, high = estimate + np.outer([-1, 1], stdtrit(freedom, 0.975) * error)
+        interval = f"jackknife of {fit.n_groups} groups" if fit.n_groups else "Wald interval"
+        pooled = [f"{len(self.fits)} imputations"] if len(self.fits) > 1 else []
+        interval = interval if np.isfinite(fit.covariance).all() else "no interval"
+        methods = _methods(estimate, "; ".join([self.method, *pooled, interval]))
+        if fit.profile is not None:
+            slots = np.abs(weights).argmax(axis=1)
+            limits = np.sort(fit.profile[slots] * weights.sum(axis=1, keepdims=True))
+            own = (np.count_nonzero(weights, axis=1) == 1) & np.isfinite(limits[:, 0])
+            low[own], high[own] = limits[own].T
+            methods[own] = f"{self.method}; profile-likelihood interval"
+        return {
             "estimate": estimate,
             "std_error": error,
             "ci_low": low,
             "ci_high": high,
-            "odds_ratio": np.exp(estimate) * effects_only,
-            "odds_ratio_low": np.exp(low) * effects_only,
-            "odds_ratio_high": np.exp(high) * effects_only,
-            "p_value": 2 * stdtr(_freedom(n_groups), -np.abs(estimate / error)) * effects_only,
+            "p_value": 2 * stdtr(freedom, -np.abs(estimate / error)),
             "method": methods,
         }
-    return pd.DataFrame(columns)
+
+
+def pool(fits: Sequence[LinearFit], weights: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The estimates, errors and degrees of freedom of `weights @ theta`, by Rubin's rules."""
+
+    def variances(fit: LinearFit) -> np.ndarray:
+        # Few groups can agree by chance, so allowing for them never makes an error smaller.
+        covariances = (c for c in (fit.covariance, fit.group_covariance) if c is not None)
+        return np.abs([np.sum(weights @ c * weights, axis=1) for c in covariances]).max(axis=0)
+
+    estimates, m = np.array([weights @ fit.theta for fit in fits]), len(fits)
+    variance = np.mean([variances(fit) for fit in fits], axis=0)
+    complete = np.float64(fits[0].n_groups - 1 if fits[0].n_groups else np.inf)
+    if m == 1:
+        return estimates[0], np.sqrt(variance), np.full(len(weights), complete)
+    between = (1 + 1 / m) * estimates.var(axis=0, ddof=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        lost = between / (variance + between)
+        # Barnard and Rubin (1999)
+        observed = (1 - 2 / (complete + 3)) * complete * (1 - lost)
+        freedom = 1 / (lost**2 / (m - 1) + 1 / observed)
+    return estimates.mean(axis=0), np.sqrt(variance + between), freedom
+
+
+def effect_rows(estimates: pd.Series, link: str, method: str) -> pd.DataFrame:
+    """Coefficients by term, with no interval."""
+    values = estimates.to_numpy(float)
+    unknown = dict.fromkeys(["std_error", "ci_low", "ci_high", "p_value"], values * np.nan)
+    columns = {"estimate": values, **unknown, "method": _methods(values, method)}
+    return _frame(list(estimates.index), columns, link)
+
+
+def _methods(estimates: np.ndarray, method: str) -> np.ndarray:
+    conditions = [np.isnan(estimates), np.isinf(estimates)]
+    return np.select(conditions, [_ALIASED, _SEPARATED], method).astype(object)
+
+
+def _frame(
+    terms: list[str], columns: dict[str, np.ndarray], link: str, n_cutpoints: int = 0
+) -> pd.DataFrame:
+    is_effect = np.arange(len(terms)) >= n_cutpoints
+    scale = np.array([columns[name] for name in ("estimate", "ci_low", "ci_high")])
+    effect, *limits = np.where(is_effect, LINKS[link].effect_of(scale), np.nan)
+    effects = {"": effect, "_low": np.minimum(*limits), "_high": np.maximum(*limits)}
+    return pd.DataFrame(
+        {"term": pd.array(terms, "str")}
+        | {name: columns[name] for name in ("estimate", "std_error", "ci_low", "ci_high")}
+        | {f"odds_ratio{k}": v if link == "logit" else v * np.nan for k, v in effects.items()}
+        | {"p_value": np.where(is_effect, columns["p_value"], np.nan)}
+        | {"method": pd.array(columns["method"], "str")}
+        | {"effect_name": pd.array(np.where(is_effect, LINKS[link].effect, ""), "str")}
+        | {f"effect{suffix}": values for suffix, values in effects.items()}
+    )

@@ -1,12 +1,15 @@
 """From a table of predictors to a standardised design matrix, with columns bound by name."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from ontram_tf.errors import InputError, listing
+from ontram_tf.stats import splines
 
 CONSTANT = "is constant"
 
@@ -16,31 +19,62 @@ class Design:
     """The coding of predictors. A factor's first level is its reference."""
 
     columns: dict[str, list[str] | None]  # a factor's levels, or None for a number
+    knots: dict[str, list[float]]
+    interactions: Sequence[Sequence[str]]
     means: np.ndarray
     scales: np.ndarray
     aliased: dict[str, str]  # terms that cannot be estimated, each with the reason
 
     @classmethod
-    def learn(cls, frame: pd.DataFrame, weights: np.ndarray) -> "Design":
+    def learn(
+        cls,
+        frame: pd.DataFrame,
+        weights: np.ndarray,
+        knots: Mapping[str, int | Sequence[float]] | None = None,
+        interactions: Sequence[Sequence[str]] = (),
+    ) -> "Design":
+        """`knots` are those of each spline, or their number."""
         columns = {str(name): _levels(column) for name, column in frame.items()}
-        design = cls(columns, np.empty(0), np.empty(0), {})
-        x, weights = design.coded(frame).T.compress(weights > 0, axis=1).T, weights[weights > 0]
+        if factors := [name for name in knots or () if columns[name] is not None]:
+            raise InputError(f"A spline needs numbers, and {listing(factors)} is a factor.")
+        placed = {
+            name: splines.place(name, _code(frame[name], None)[0], weights, wanted)
+            for name, wanted in (knots or {}).items()
+        }
+        design = cls(columns, placed, interactions, np.empty(0), np.empty(0), {})
+        if len(set(terms := design.terms)) < len(terms):
+            twice = {term for term in terms if terms.count(term) > 1}
+            raise InputError(f"Two terms would be called {listing(twice)}. Rename the column.")
+        x = design.coded(frame)
+        if not weights.all():
+            x, weights = x.T.compress(weights > 0, axis=1).T, weights[weights > 0]
         means = weights @ x / weights.sum()
         centred = x - means
         scales = np.sqrt(weights @ centred**2 / weights.sum())
         varies = np.ptp(x, axis=0) > 0
         scales[~varies] = 1
-        aliased = _aliased(centred * (varies / scales), design.terms)
+        gram = centred.T @ centred * np.outer(varies / scales, varies / scales)
+        aliased = _aliased(gram, terms)
         aliased |= {name: CONSTANT for name, levels in columns.items() if _single(levels)}
         return replace(design, means=means, scales=scales, aliased=aliased)
 
     @property
     def terms(self) -> list[str]:
-        return [
-            term
-            for name, levels in self.columns.items()
-            for term in ([name] if levels is None else [f"{name}[{v}]" for v in levels[1:]])
-        ]
+        return [term for term, _ in self._terms()]
+
+    @property
+    def owners(self) -> list[tuple[str, ...]]:
+        """The predictor of each term, or the two of an interaction."""
+        return [owners for _, owners in self._terms()]
+
+    def main_effects(self) -> "Design":
+        """For `coded` alone: the same columns, without splines and interactions."""
+        return replace(self, knots={}, interactions=())
+
+    def of(self, predictors: Sequence[str]) -> np.ndarray:
+        """Which of the estimable terms are the main effects of `predictors`."""
+        own = [len(owners) == 1 and owners[0] in predictors for owners in self.owners]
+        return np.array(own, dtype=bool)[self.estimable]
 
     @property
     def estimable(self) -> np.ndarray:
@@ -56,18 +90,37 @@ class Design:
         effects[self.estimable] = beta / self.scales[self.estimable]
         return effects
 
-    def standardised(self, frame: pd.DataFrame) -> np.ndarray:
+    def standardised(self, frame: pd.DataFrame, with_gaps: bool = False) -> np.ndarray:
         """(n, estimable terms), centred and scaled as the training rows were."""
-        return ((self.coded(frame) - self.means) / self.scales)[:, self.estimable]
+        return ((self.coded(frame, with_gaps) - self.means) / self.scales)[:, self.estimable]
 
-    def coded(self, frame: pd.DataFrame) -> np.ndarray:
-        """(n, terms), in the table's own units."""
+    def coded(self, frame: pd.DataFrame, with_gaps: bool = False) -> np.ndarray:
+        """(n, terms), in the table's own units. Where gaps are allowed, their terms are NaN."""
         if absent := [name for name in self.columns if name not in frame]:
             raise InputError(
                 f"The table lacks the predictors {listing(absent)}. It has {listing(frame, 30)}."
             )
-        parts = [_code(frame[name], levels) for name, levels in self.columns.items()]
+        code = _code_with_gaps if with_gaps else _code
+        linear = {name: code(frame[name], levels) for name, levels in self.columns.items()}
+        parts = [
+            splines.basis(part[0], self.knots[name]) if name in self.knots else part
+            for name, part in linear.items()
+        ]
+        parts += [
+            1.0 * a * b for x, z in self.interactions for a, b in product(linear[x], linear[z])
+        ]
         return np.vstack([np.empty((0, len(frame))), *parts]).T
+
+    def _terms(self) -> Iterator[tuple[str, tuple[str, ...]]]:
+        linear = {
+            name: [name] if levels is None else [f"{name}[{level}]" for level in levels[1:]]
+            for name, levels in self.columns.items()
+        }
+        for name, terms in linear.items():
+            curved = (name + "'" * order for order in range(1, len(self.knots.get(name, ())) - 1))
+            yield from ((term, (name,)) for term in (*terms, *curved))
+        for x, z in self.interactions:
+            yield from ((f"{a}:{b}", (x, z)) for a, b in product(linear[x], linear[z]))
 
 
 def _single(levels: list[str] | None) -> bool:
@@ -112,9 +165,15 @@ def _code(column: pd.Series, levels: list[str] | None) -> np.ndarray:
     return np.arange(1, len(levels))[:, None] == positions
 
 
-def _aliased(centred: np.ndarray, terms: list[str]) -> dict[str, str]:
+def _code_with_gaps(column: pd.Series, levels: list[str] | None) -> np.ndarray:
+    known = _code(column.dropna(), levels)
+    coded = np.full((len(known), len(column)), np.nan)
+    coded[:, column.notna()] = known
+    return coded
+
+
+def _aliased(gram: np.ndarray, terms: list[str]) -> dict[str, str]:
     """Terms that are constant, or are determined by the terms before them."""
-    gram = centred.T @ centred
     kept: list[int] = []
     reasons = {}
     for j, term in enumerate(terms):

@@ -1,130 +1,168 @@
-"""The proportional-odds model, fitted by Newton's method."""
+"""The cumulative link model, fitted by Newton's method."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import ndtri
 
 from ontram_tf.errors import FitError
-from ontram_tf.stats.likelihood import cutpoints_of, log_probability, probabilities, with_open_ends
+from ontram_tf.stats.likelihood import cutpoints_of, log_probability
+from ontram_tf.stats.linear_fit import LinearFit
+from ontram_tf.stats.links import LINKS
+from ontram_tf.stats.outcomes import Outcomes
 
 Rows = np.ndarray | slice
 _ALL = slice(None)
 _MAX_STEPS = 200
 
 
-@dataclass(frozen=True)
-class LinearFit:
-    """Estimates of h = cutpoints - x'beta, with cutpoints between the observed levels only."""
-
-    counts: np.ndarray  # (K,) patients at each declared level
-    cutpoints: np.ndarray
-    beta: np.ndarray
-    covariance: np.ndarray  # of the cutpoints, then beta
-    log_likelihood: float
-    separated: np.ndarray  # for the cutpoints, then beta: is the maximum at infinity?
-    group_covariance: np.ndarray | None = None  # allowing for groups of alike patients
-    n_groups: int | None = None
-
-    def predict(self, x: np.ndarray) -> np.ndarray:
-        """(n, K) probabilities. A level that nobody had gets the share of half a patient."""
-        seen = self.counts > 0
-        spare = 0.5 / (self.counts.sum() + 0.5 * np.sum(~seen))
-        result = np.full((len(x), len(seen)), spare)
-        h = self.cutpoints - (x @ self.beta)[:, None]
-        result[:, seen] = probabilities(h) * (1 - spare * np.sum(~seen))
-        return result
-
-
 class Problem:
-    """The likelihood of class indices `labels` (n,) given `x` (n, p), with frequency weights.
+    """The likelihood of `outcomes` given `x` (n, p). Columns in `by_cut` have a slope per cut.
 
-    Levels that nobody has carry no information, so they are left out of the parameters.
+    Levels that nobody has carry no information, so they are left out of the parameters. These are
+    the cutpoints, each column's slopes by cut, and the slopes that all cuts share.
     """
 
     def __init__(
-        self, x: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_classes: int
+        self, x: np.ndarray, outcomes: Outcomes, link: str = "logit", by_cut: Any = False
     ) -> None:
-        self.counts = np.bincount(labels, weights, minlength=n_classes)
-        present = self._present = weights > 0
-        self.x, self.weights = x.T.compress(present, axis=1).T, weights[present]
-        self.labels = (np.cumsum(self.counts > 0) - 1)[labels[present]]
-        self.n_cutpoints = int(np.count_nonzero(self.counts)) - 1
-        # Which cutpoint is each patient's upper bound, and which the lower: (cutpoints, n).
-        level = (np.arange(self.n_cutpoints + 1)[:, None] == self.labels).astype(float)
-        self._upper, self._lower = level[:-1], level[1:]
+        self.counts, self.link = outcomes.counts, link
+        self._present = outcomes.weights > 0
+        self.outcomes = outcomes[self._present].among_seen()
+        self.x = x.T.compress(self._present, axis=1).T
+        q, by_cut = self.outcomes.n_classes - 1, np.broadcast_to(by_cut, x.shape[1])
+        self._shared = self.x.T[~by_cut].T
+        # What each parameter of a single cut adds to a patient's upper and lower bound.
+        own = np.vstack([np.ones(len(self.x)), -self.x.T[by_cut]])[:, None]
+        cuts = np.arange(q)[:, None]
+        self._upper = (own * (cuts == self.outcomes.highest)).reshape(-1, len(self.x))
+        self._lower = (own * (cuts == self.outcomes.lowest - 1)).reshape(-1, len(self.x))
+        self._ends = np.array(
+            [
+                np.where(self.outcomes.lowest == 0, -np.inf, 0),
+                np.where(self.outcomes.highest == q, np.inf, 0),
+            ]
+        )
+        shared_slots = len(self._upper) + np.cumsum(~by_cut) - 1
+        self.slots = np.where(by_cut, q * np.cumsum(by_cut) + cuts, shared_slots)
+        self._size = len(self._upper) + self._shared.shape[1]
 
-    def maximise(self) -> LinearFit:
-        start = cutpoints_of(self.counts[self.counts > 0])
-        theta = np.concatenate([start, np.zeros(self.x.shape[1])])
-        value = self._log_likelihood(theta)
-        for _ in range(_MAX_STEPS):
-            gradient, information = self._derivatives(theta)
-            step = np.linalg.solve(information, gradient)
-            if step @ gradient < 1e-11 * self.weights.sum():
-                return self.assess(theta + step)
-            while not (better := self._log_likelihood(theta + step)) >= value:
-                step /= 2
-            theta, value = theta + step, better
-        raise FitError(f"Newton's method did not converge in {_MAX_STEPS} steps.")
+    def maximise(self, start: np.ndarray | None = None, fixed: int | None = None) -> LinearFit:
+        """The maximum. The parameter at the index `fixed` stays at its start, and has no error."""
+        free = np.arange(self._size) != fixed
+        return self.assess(self._climb(self._start() if start is None else start, free), free)
 
-    def assess(self, theta: np.ndarray) -> LinearFit:
-        """The fit at `theta` (cutpoints, then beta), with errors from the observed information."""
-        gradient, information = self._derivatives(theta)
-        covariance = np.linalg.inv(information)
+    def assess(self, theta: np.ndarray, free: Any = True) -> LinearFit:
+        """The fit at `theta`, with errors from the observed information."""
+        gradient, information = self.derivatives(theta)
+        among_free = np.ix_(*[np.broadcast_to(free, len(theta))] * 2)
+        covariance = np.zeros_like(information)
+        covariance[among_free] = np.linalg.inv(information[among_free])
         # Under separation the likelihood flattens out while Newton's steps stay long.
-        step = covariance @ gradient
-        flat = abs(step @ gradient) < 1e-8 * self.weights.sum()
-        reach = np.concatenate([np.ones(self.n_cutpoints), np.ptp(self.x, axis=0)])
-        cutpoints, beta = np.split(theta, [self.n_cutpoints])
+        step, n = covariance @ gradient, self.outcomes.weights.sum()
+        reach = np.ones(len(theta))
+        reach[self.slots] = np.ptp(self.x, axis=0)
         # Further out still, even the step is lost to rounding, and no information is left.
-        is_lost = np.diag(covariance) * self.weights.sum() > 1e12
-        separated = flat & ((np.abs(step) * reach > 0.1) | is_lost)
-        value = self._log_likelihood(theta)
-        return LinearFit(self.counts, cutpoints, beta, covariance, value, separated)
+        is_lost = np.diag(covariance) * n > 1e12
+        separated = (abs(step @ gradient) < 1e-8 * n) & ((np.abs(step) * reach > 0.1) | is_lost)
+        value = self.log_likelihood(theta)
+        return LinearFit(self.counts, theta, self.slots, self.link, covariance, value, separated)
 
-    def allow_for(self, groups: np.ndarray, fit: LinearFit) -> LinearFit:
+    def allow_for(self, groups: np.ndarray | None, fit: LinearFit) -> LinearFit:
         """`fit` with the covariance of a jackknife over `groups`, one Newton step for each.
 
         Unlike the usual sandwich, it does not run small when groups are few.
         """
-        theta, own = np.concatenate([fit.cutpoints, fit.beta]), groups[self._present]
-        _, information = self._derivatives(theta)
+        if groups is None:
+            return fit
+        own, free = groups[self._present], np.diag(fit.covariance) != 0
+        _, information = self.derivatives(fit.theta)
         order = np.argsort(own, kind="stable")
         steps = []
         for rows in np.split(order, np.flatnonzero(np.diff(own[order])) + 1):
-            gradient, share = self._derivatives(theta, rows)
-            steps.append(np.linalg.lstsq(information - share, gradient, rcond=1e-10)[0])
+            gradient, share = self.derivatives(fit.theta, rows)
+            rest = (information - share) * np.outer(free, free)
+            steps.append(np.linalg.lstsq(rest, gradient * free, rcond=1e-10)[0])
         covariance = np.transpose(steps) @ steps * (1 - 1 / len(steps))
         return replace(fit, group_covariance=covariance, n_groups=len(steps))
 
-    def _bounds(self, theta: np.ndarray, rows: Rows = _ALL) -> tuple[np.ndarray, np.ndarray]:
-        bounds, labels = with_open_ends(theta[: self.n_cutpoints]), self.labels[rows]
-        shift = self.x[rows] @ theta[self.n_cutpoints :]
-        return bounds[labels] - shift, bounds[labels + 1] - shift
+    def profiled(self, fit: LinearFit) -> LinearFit:
+        """`fit` with 95% profile-likelihood limits for each finite slope that all cuts share."""
+        limits = np.full((self._size, 2), np.nan)
+        for index in range(len(self._upper), self._size):
+            if not fit.separated[index]:
+                limits[index] = [self._limit(fit, index, side) for side in (-1, 1)]
+        return replace(fit, profile=limits)
 
-    def _log_likelihood(self, theta: np.ndarray) -> float:
-        if np.any(np.diff(theta[: self.n_cutpoints]) <= 0):
+    def log_likelihood(self, theta: np.ndarray) -> float:
+        lower, upper = self._bounds(theta) + self._ends
+        if np.any(lower >= upper):
             return -np.inf
-        return float(self.weights @ log_probability(*self._bounds(theta)))
+        return float(self.outcomes.weights @ log_probability(lower, upper, LINKS[self.link]))
 
-    def _derivatives(self, theta: np.ndarray, rows: Rows = _ALL) -> tuple[np.ndarray, np.ndarray]:
-        lower, upper = self._bounds(theta, rows)
-        above, below = expit(-upper), expit(lower)
-        w, x = self.weights[rows], self.x[rows]
-        is_upper, is_lower = self._upper[:, rows], self._lower[:, rows]
-        # The factor 1 - exp(lower - upper) of the likelihood is the same for a whole level.
-        with np.errstate(over="ignore"):
-            narrow = 1 / np.expm1(np.diff(with_open_ends(theta[: self.n_cutpoints])))
-        width = -np.diff(np.eye(self.n_cutpoints + 1), axis=0)
-        of_width = width * np.bincount(self.labels[rows], w, len(narrow)) * narrow
-        of_cutpoints = is_upper @ (w * above) - is_lower @ (w * below) + of_width.sum(axis=1)
-        gradient = np.concatenate([of_cutpoints, (w * (below - above)) @ x])
+    def derivatives(self, theta: np.ndarray, rows: Rows = _ALL) -> tuple[np.ndarray, np.ndarray]:
+        """The gradient and the observed information."""
+        w, x = self.outcomes.weights[rows], self._shared[rows]
+        of_lower, of_upper = self._lower[:, rows], self._upper[:, rows]
+        slopes, curvatures, mixed = self._per_patient(self._bounds(theta, rows), rows)
+        (d_lower, d_upper), (at_lower, at_upper), mixed = w * slopes, w * curvatures, w * mixed
+        gradient = np.append(of_lower @ d_lower + of_upper @ d_upper, -(d_lower + d_upper) @ x)
 
-        at_upper, at_lower = w * above * (1 - above), w * below * (1 - below)
-        at_cutpoint = is_upper * at_upper + is_lower * at_lower
-        among_cutpoints = np.diag(at_cutpoint.sum(axis=1)) + (of_width * (1 + narrow)) @ width.T
-        across, among_slopes = -at_cutpoint @ x, (x.T * (at_upper + at_lower)) @ x
-        information = np.block([[among_cutpoints, across], [across.T, among_slopes]])
+        with_lower = of_lower * at_lower + of_upper * mixed
+        with_upper = of_upper * at_upper + of_lower * mixed
+        among_cuts = with_lower @ of_lower.T + with_upper @ of_upper.T
+        across = -(with_lower + with_upper) @ x
+        among_shared = (x.T * (at_lower + at_upper + 2 * mixed)) @ x
+        information = np.block([[among_cuts, across], [across.T, among_shared]])
         # Under separation the information vanishes. A ridge of rounding size keeps it invertible.
         return gradient, information + 1e-14 * w.sum() * np.eye(len(theta))
+
+    def _start(self) -> np.ndarray:
+        cutpoints = cutpoints_of(self.outcomes.counts, LINKS[self.link])
+        return np.append(cutpoints, np.zeros(self._size - len(cutpoints)))
+
+    def _climb(self, theta: np.ndarray, free: np.ndarray) -> np.ndarray:
+        value, step = self.log_likelihood(theta), np.zeros(len(theta))
+        for _ in range(_MAX_STEPS):
+            gradient, information = self.derivatives(theta)
+            step[free] = np.linalg.solve(information[np.ix_(free, free)], gradient[free])
+            if step @ gradient < 1e-11 * self.outcomes.weights.sum():
+                return theta + step
+            while not (better := self.log_likelihood(theta + step)) >= value:
+                step /= 2
+            theta, value = theta + step, better
+        raise FitError(f"Newton's method did not converge in {_MAX_STEPS} steps.")
+
+    def _limit(self, fit: LinearFit, index: int, side: int) -> float:
+        """Newton's method on the root of the deviance, which is nearly linear in the slope."""
+        theta, free, z = fit.theta.copy(), np.arange(self._size) != index, ndtri(0.975)
+        move = side * z * np.sqrt(fit.covariance[index, index])
+        for _ in range(_MAX_STEPS):
+            theta[index] += move
+            theta = self._climb(theta, free)
+            root = np.sqrt(2 * (fit.log_likelihood - self.log_likelihood(theta)))
+            move = (root - z) * root / self.derivatives(theta)[0][index]
+            if abs(root - z) < 1e-4:
+                return float(theta[index] + move)
+        raise FitError("A profile-likelihood limit was not found.")
+
+    def _bounds(self, theta: np.ndarray, rows: Rows = _ALL) -> np.ndarray:
+        """(2, n): h below and above each patient's level. An open end has a finite stand-in."""
+        own, shared = np.split(theta, [len(self._upper)])
+        at_cuts = np.array([own @ self._lower[:, rows], own @ self._upper[:, rows]])
+        return at_cuts - self._shared[rows] @ shared
+
+    def _per_patient(self, bounds: np.ndarray, rows: Rows) -> tuple[np.ndarray, ...]:
+        """The log probability's slopes in the two bounds, and its curvatures, negated."""
+        link = LINKS[self.link]
+        lower, upper = link.log_odds(bounds + self._ends[:, rows])
+        with np.errstate(over="ignore"):
+            tails = 1 / (1 + np.exp([-lower, upper]))
+            narrow = 1 / np.expm1(upper - lower)
+        slopes, mixed = (tails + narrow) * [[-1], [1]], -narrow * (1 + narrow)
+        curvatures = tails * (1 - tails) - mixed
+        if self.link == "logit":
+            return slopes, curvatures, mixed
+        first, second = link.derivatives(bounds)
+        return slopes * first, curvatures * first**2 - slopes * second, mixed * first.prod(axis=0)

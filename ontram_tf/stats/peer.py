@@ -5,24 +5,31 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.stats import gumbel_l, gumbel_r
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 from ontram_tf.errors import FitError
 from ontram_tf.stats.coefficients import cutpoint_names
 from ontram_tf.stats.design import Design
+from ontram_tf.stats.outcomes import Outcomes
+
+
+_DISTRIBUTIONS = {"cloglog": gumbel_l, "loglog": gumbel_r}
 
 
 def statsmodels_estimates(
-    frame: pd.DataFrame, labels: np.ndarray, levels: Sequence[object], weights: np.ndarray
+    frame: pd.DataFrame, design: Design, outcomes: Outcomes, levels: Sequence[object], link: str
 ) -> pd.Series:
-    """Cutpoints and log odds ratios by term, from a converged `OrderedModel`.
+    """Cutpoints and coefficients by term, from a converged `OrderedModel`.
 
     Its default optimiser stops far short, and BFGS needs standardised columns to get close.
     It takes no weights, so rows are repeated.
     """
-    design = Design.learn(frame, weights)
-    x, repeats = design.standardised(frame), weights.astype(int)
-    model = OrderedModel(labels.repeat(repeats), x.repeat(repeats, axis=0), distr="logit")
+    if np.any((labels := outcomes.lowest) != outcomes.highest):
+        raise FitError("statsmodels' OrderedModel takes no outcome ranges.")
+    x, repeats = design.standardised(frame), outcomes.weights.astype(int)
+    distribution = _DISTRIBUTIONS.get(link, link)
+    model = OrderedModel(labels.repeat(repeats), x.repeat(repeats, axis=0), distr=distribution)
     with warnings.catch_warnings(action="ignore"):  # Convergence is checked below.
         fit = model.fit(method="bfgs", gtol=1e-8, maxiter=2000, disp=False, skip_hessian=True)
     if not np.abs(fit.mle_retvals["gopt"]).max() < 1e-6:
@@ -31,5 +38,5 @@ def statsmodels_estimates(
     beta = fit.params[: x.shape[1]] / design.scales
     # Its thresholds are log increments between the observed levels, padded here with infinities.
     ladder = model.transform_threshold_params(fit.params) + beta @ design.means
-    seen_up_to = np.cumsum(np.bincount(labels, weights, len(levels)) > 0)[:-1]
+    seen_up_to = np.cumsum(outcomes.counts > 0)[:-1]
     return pd.Series([*ladder[seen_up_to], *beta], [*cutpoint_names(levels), *design.terms])

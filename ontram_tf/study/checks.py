@@ -1,5 +1,6 @@
 """What must hold of a cohort before any model is trained on it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -9,48 +10,76 @@ from ontram_tf.data.matching import plain_id
 from ontram_tf.data.store import Stored
 from ontram_tf.errors import InputError, Problems, listing, warn
 from ontram_tf.limits import check_limit
+from ontram_tf.settings import Formula
 from ontram_tf.stats.design import CONSTANT, Design
 from ontram_tf.study.cohort import Cohort
 from ontram_tf.study.definition import Study
+from ontram_tf.study.derived import Derived
 from ontram_tf.study.roster import Roster
+
+_FEWEST_PER_PARAMETER = 10
 
 
 def check_cohort(study: Study, cohort: Cohort) -> None:
     for fold, name in enumerate(cohort.folds.categories):
         test, validation = cohort.roles(fold)
-        if len(np.unique(cohort.labels[~test & ~validation])) < 2:
+        if (training := cohort.outcomes[~test & ~validation]).counts.astype(bool).sum() < 2:
             raise InputError(
                 f"The outcome {study.outcome.column!r} takes a single value in the training rows "
                 f"of fold {name}. It needs more patients at other levels."
             )
+        training.among_seen()
     if constant := [name for name, column in cohort.predictors.items() if column.nunique() < 2]:
         raise InputError(
             f"Predictor {listing(constant)} is constant, so it has no effect. Remove it."
         )
     terms = sum(len(levels) - 1 if levels else 1 for levels in cohort.coding.values())
     check_limit("The study", terms=terms, cells=terms * len(cohort.ids))
-    for names in filter(None, dict.fromkeys(map(study.predictors_of, study.models))):
-        _check_estimable(cohort.predictors[list(names)], cohort.weights)
-    if len(with_gaps := cohort.predictors.columns[cohort.predictors.isna().any()]):
+    if study.treatment and (gaps := cohort.predictors[study.treatment].isna().sum()):
+        raise InputError(f"The treatment {study.treatment!r} is unknown for {gaps} patients.")
+    if factors := [name for name in study.units if cohort.coding.get(name)]:
+        raise InputError(f"{listing(factors)} is a factor, so it takes no entry under [units].")
+    if cohort.targets and len(cohort.folds.categories) < 4:
+        raise InputError("A biomarker is nested inside the folds, which takes at least four.")
+    for name, labels in cohort.targets.items():
+        if np.count_nonzero(np.bincount(labels[labels >= 0]) >= 4) < 2:
+            raise InputError(f"The biomarker {name!r} needs more patients at two of its levels.")
+    scored = Derived(study.clinical).beside(cohort.predictors, study.derived)
+    sizes = [_parameters(study, model, scored, cohort) for model in study.models]
+    if (size := cohort.outcomes.effective_size) < _FEWEST_PER_PARAMETER * max(sizes):
+        what = "events" if len(cohort.levels) == 2 else "patients' worth of information"
         warn(
-            f"Gaps in {listing(with_gaps)} are imputed once. The odds ratios' intervals leave out "
-            "that uncertainty."
+            f"There are {size:.0f} {what} for {max(sizes)} parameters, fewer than "
+            f"{_FEWEST_PER_PARAMETER} each. Expect overfitting, and effects that are too large."
         )
 
 
-def _check_estimable(frame: pd.DataFrame, weights: np.ndarray) -> None:
+def _parameters(study: Study, model: str, frame: pd.DataFrame, cohort: Cohort) -> int:
+    """The number of a model's slopes, once they are known to be estimable."""
+    names, formula = study.predictors_of(model), study.formula_of(model)
+    if len(cohort.levels) > 2 and study.terms(model) == "LR":
+        raise InputError(f"The model {model!r} needs two levels. Set `cut` under [outcome].")
+    if not (known := [name for name in names if name in frame]):
+        return len(names)
+    design = _estimable(frame[known], formula.among(known), cohort.weights)
+    by_cut = design.of(formula.nonproportional).sum() * (len(cohort.levels) - 2)
+    return len(design.terms) + by_cut + len(names) - len(known)
+
+
+def _estimable(frame: pd.DataFrame, formula: Formula, weights: np.ndarray) -> Design:
     """Imputed values must not hide that a column repeats others, so the complete rows judge."""
     complete = frame.notna().all(axis=1).to_numpy()
     filled = frame.ffill().bfill()
-    design = Design.learn(filled, weights)
+    design = Design.learn(filled, weights, formula.splines, formula.interactions)
     if not design.aliased and complete.mean() > 0.5:
-        design = Design.learn(filled, weights * complete)
+        design = Design.learn(filled, weights * complete, design.knots, design.interactions)
         repeats = {term: why for term, why in design.aliased.items() if why != CONSTANT}
         design = replace(design, aliased=repeats)
     if design.aliased:
         raise InputError(
             f"No effect can be estimated where {design.why_aliased}. Remove the predictor."
         )
+    return design
 
 
 def check_scans(stored: Stored, modality: str) -> None:
@@ -66,7 +95,10 @@ def check_scans(stored: Stored, modality: str) -> None:
 
 
 def check_apart(
-    own: Roster, external: Roster, own_scans: Stored | None, external_scans: Stored | None
+    own: Roster,
+    external: Roster,
+    own_scans: Mapping[str, Stored],
+    external_scans: Mapping[str, Stored],
 ) -> None:
     """No patient of an external cohort may have been trained on."""
     study, problems = own.study, Problems()
@@ -81,8 +113,8 @@ def check_apart(
             f"The external patients {listing(both)} are in the study's own cohort too. Leave them "
             "out, or set `own_ids = true` under [external] if it numbers its patients itself."
         )
-    if own_scans and external_scans:
-        ours, others = own_scans.owners(), external_scans.owners()
+    for source in own_scans.keys() & external_scans.keys():
+        ours, others = own_scans[source].owners(), external_scans[source].owners()
         pairs = [f"{others[scan][0]} = {ours[scan][0]}" for scan in others if scan in ours]
         if pairs:
             problems.add(

@@ -1,7 +1,7 @@
 """The patients of a study as the models see them: predictors, outcome, weights and folds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,8 @@ import pandas as pd
 from ontram_tf.data.tables.cells import Value
 from ontram_tf.data.tables.patients import group_numbers
 from ontram_tf.errors import listing, warn
+from ontram_tf.stats.outcomes import Outcomes
+from ontram_tf.stats.scoring import range_name
 from ontram_tf.study.roster import Roster
 from ontram_tf.study.splits import assign_folds
 
@@ -22,16 +24,34 @@ class Cohort:
     ids: list[str]
     predictors: pd.DataFrame  # with their gaps
     levels: list[Value]
-    labels: np.ndarray  # -1 for a new patient whose outcome is unknown
+    outcomes: Outcomes  # with bounds of -1 for a new patient whose outcome is unknown
     cut: int  # the index of the highest level that counts as negative
-    weights: np.ndarray
     folds: pd.Categorical
     exclusions: pd.DataFrame
     groups: np.ndarray | None = None  # numbered from 0
+    targets: dict[str, np.ndarray] = field(default_factory=dict)  # each biomarker's labels, or -1
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The level's index; for a range, its lower end's."""
+        return self.outcomes.lowest
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.outcomes.weights
+
+    @property
+    def ranges(self) -> dict[str, tuple[Value, Value]]:
+        pairs = np.unique(self.outcomes.bounds[self.labels != self.outcomes.highest], axis=0)
+        ends = [(self.levels[low], self.levels[high]) for low, high in pairs]
+        return {range_name(*pair): pair for pair in ends}
 
     @property
     def outcome(self) -> np.ndarray:
-        return np.array([*self.levels, None], dtype=object)[self.labels]
+        values = np.array([*self.levels, None], dtype=object)[self.outcomes.bounds]
+        is_range = self.labels != self.outcomes.highest
+        values[is_range, 0] = [range_name(*ends) for ends in values[is_range]]
+        return values[:, 0]
 
     @property
     def coding(self) -> Coding:
@@ -40,9 +60,12 @@ class Cohort:
             for name, column in self.predictors.items()
         }
 
-    def roles(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
-        """Masks of the test rows, and of the validation rows, which are the next fold's."""
-        return self.folds.codes == fold, self.folds.codes == (fold + 1) % len(self.folds.categories)
+    def roles(self, *tested: int) -> tuple[np.ndarray, np.ndarray]:
+        """Masks of the `tested` folds, and of the next other fold, which validates."""
+        codes, count = self.folds.codes, len(self.folds.categories)
+        later = ((fold + 1) % count for fold in tested)
+        validating = next((fold for fold in later if fold not in tested), count)
+        return np.isin(codes, tested), codes == validating
 
     def predictions(self, model: str, probabilities: np.ndarray) -> pd.DataFrame:
         """The rows of predictions.csv. Patients that no model was fitted on have no fold."""
@@ -70,25 +93,33 @@ def load_cohort(roster: Roster, coding: Coding | None = None) -> Cohort:
     if study.group:
         with roster.problems.noted():
             groups = group_numbers(roster.column(study.group)[rows])
+    targets = {}
+    for name, biomarker in study.biomarkers.items() if coding is None else ():
+        with roster.problems.noted():
+            column = roster.column(biomarker.column, like=biomarker.levels)[rows]
+            labels = column.indices(biomarker.levels, f"Give [biomarker.{name}] its `levels`.")
+            targets[name] = labels.fillna(-1).to_numpy(int)
     roster.problems.raise_any()
 
-    levels, cut = roster.labels[rows].fillna(-1).to_numpy(int), study.outcome.split
+    levels, cut = roster.bounds.loc[rows].to_numpy(), study.outcome.split
     sides = np.where(levels < 0, -1, levels > cut)
     if coding is None:
-        folds = assign_folds(roster, sides if study.stratify == "cut" else levels, groups)
+        folds = assign_folds(roster, (sides if study.stratify == "cut" else levels)[:, 0], groups)
     else:
         folds = pd.Categorical([None] * len(rows))
-    is_binary = study.outcome.cut is not None
+    is_binary, names = study.outcome.cut is not None, study.outcome.fitted_levels
     return Cohort(
         ids=roster.ids[rows].tolist(),
         predictors=pd.DataFrame(predictors, rows).reset_index(drop=True),
-        levels=study.outcome.fitted_levels,
-        labels=sides if is_binary else levels,
+        levels=names,
+        outcomes=Outcomes(
+            sides if is_binary else levels, roster.weights[rows].to_numpy(), len(names)
+        ),
         cut=0 if is_binary else cut,
-        weights=roster.weights[rows].to_numpy(),
         folds=folds,
         exclusions=roster.exclusions,
         groups=groups,
+        targets=targets,
     )
 
 
@@ -96,6 +127,8 @@ def _learnt(roster: Roster, name: str) -> pd.Series:
     factor, is_number = roster.study.factors.get(name), name in roster.study.numeric
     like = () if factor is None else factor if isinstance(factor, tuple) else (factor,)
     column = roster.column(name, like=like)[roster.rows]
+    if name == roster.study.treatment:
+        return column.factor(factor)
     values = column.numbers_or_remedy() if is_number else column.predictor(factor)
     if suspects := column.suspected_codes():
         warn(

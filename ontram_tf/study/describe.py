@@ -9,7 +9,7 @@ import pandas as pd
 from ontram_tf.data.tables.cells import key
 from ontram_tf.data.tables.columns import Column
 from ontram_tf.study.cohort import Cohort
-from ontram_tf.study.roster import Roster
+from ontram_tf.study.roster import STRAY, Roster
 
 FEWEST = 5
 _COLUMNS = ["predictor", "level", "group", "n", "share", "missing", "mean", "q1", "median", "q3"]
@@ -18,16 +18,19 @@ _OTHER = "(other)"
 
 def cohort_tables(roster: Roster, cohort: Cohort) -> dict[str, pd.DataFrame]:
     """The kept patients on either side of the outcome's cut, and beside those left out."""
-    higher = cohort.labels > cohort.cut
-    sides = {"all": np.ones_like(higher), "lower": ~higher, "higher": higher}
+    lower, higher = cohort.outcomes.highest <= cohort.cut, cohort.labels > cohort.cut
+    sides = {"all": np.ones_like(higher), "lower": lower, "higher": higher}
     tables = {"cohort": _described(cohort.predictors, cohort.weights, sides)}
+    tables["flow"] = _flow(cohort)
+    if roster.study.treatment:
+        tables["treatment"] = _by_arm(cohort, roster.study.treatment)
 
     lines, outcome = roster.ids.index, roster.study.outcome
     is_kept = lines.isin(roster.rows)
     weights = roster.weights.reindex(lines, fill_value=1).to_numpy()
     if weights[~is_kept].sum() < FEWEST:
         return tables | {"left_out": pd.DataFrame(columns=_COLUMNS)}
-    codings = {outcome.column: list(map(str, outcome.levels)), **cohort.coding}
+    codings = {outcome.column: list(map(str, outcome.values)), **cohort.coding}
     frame = pd.DataFrame(index=lines)
     for name, levels in codings.items():
         missing = outcome.missing if name == outcome.column else ()
@@ -35,6 +38,30 @@ def cohort_tables(roster: Roster, cohort: Cohort) -> dict[str, pd.DataFrame]:
     return tables | {
         "left_out": _described(frame, weights, {"kept": is_kept, "left out": ~is_kept})
     }
+
+
+def _flow(cohort: Cohort) -> pd.DataFrame:
+    """Rows of the table: how many there were, why some were left out, and how many remain."""
+    reasons = cohort.exclusions["reason"].value_counts(sort=False).drop(STRAY, errors="ignore")
+    steps = {"in the table": len(cohort.ids) + reasons.sum()}
+    steps |= {f"left out: {reason}": count for reason, count in reasons.items()}
+    return (
+        pd.Series(steps | {"analysed": len(cohort.ids)}, name="rows")
+        .rename_axis("step")
+        .reset_index()
+    )
+
+
+def _by_arm(cohort: Cohort, treatment: str) -> pd.DataFrame:
+    """The patients of each arm at each level, and in each range."""
+    ends: dict[Any, Any] = {level: (level, level) for level in cohort.levels} | cohort.ranges
+    order = sorted(ends, key=lambda value: sum(map(cohort.levels.index, ends[value])))
+    rows = {
+        "arm": cohort.predictors[treatment],
+        "level": pd.Categorical(cohort.outcome, order),
+        "n": cohort.weights.astype(int),
+    }
+    return pd.DataFrame(rows).groupby(["arm", "level"], observed=False).sum().reset_index()
 
 
 def _leniently(column: Column, levels: list[str] | None) -> pd.Series:

@@ -15,6 +15,7 @@ from ontram_tf.data.tables.columns import Column
 from ontram_tf.data.tables.patients import check_ids, frequencies, group_numbers
 from ontram_tf.errors import InputError, listing, warn
 from ontram_tf.limits import check_limit
+from ontram_tf.stats.scoring import ranges_of
 
 _ROUNDING_PER_LEVEL = 0.005
 
@@ -27,8 +28,10 @@ def read_predictions(
     table = replace(table, cells=table.cells.map(unguard))
     levels = list(order or _levels(table))
     check_limit(path, levels=len(levels))
+    seen = set(table["observed"])
+    values = [*levels, *(name for name in ranges_of(levels) if name in seen - set(levels))]
     labels = Column.read(table, "observed", like=levels).indices(
-        levels, "Each needs a column p_<level>."
+        values, "Each needs a column p_<level>."
     )
     if labels.isna().all():
         raise InputError(f"{path}, column 'observed', is empty.")
@@ -42,7 +45,7 @@ def read_predictions(
         own = replace(table, cells=cells)
         ids = own["id"] if "id" in own else "line " + cells.index.to_series().astype(str)
         check_ids(ids := in_natural_order(ids), f"{path}, column 'id',")
-        observed = np.array(levels)[labels[ids.index].to_numpy(int)]
+        observed = np.array(values)[labels[ids.index].to_numpy(int)]
         part = pd.DataFrame({"model": model, "id": ids, "observed": observed})
         if "frequency" in own:
             part["frequency"] = frequencies(Column.read(own, "frequency"))

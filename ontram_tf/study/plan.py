@@ -1,68 +1,27 @@
-"""The graph of fits that a study needs. A fit's name holds a hash of all that decides it."""
+"""The graph of fits that a study needs."""
 
-import hashlib
-import json
-import zlib
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from functools import cache, cached_property
-from typing import Any
-
-import numpy as np
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
 
 from ontram_tf.data.store import Volumes
+from ontram_tf.stats.clinical import SCORES
 from ontram_tf.stats.terms import Terms
 from ontram_tf.study.cohort import Cohort
-from ontram_tf.study.definition import Study
+from ontram_tf.study.definition import VOLUME, Study
+from ontram_tf.study.fit import EFFECTS, IMPUTER, STATSMODELS, Fit, digest
 
-IMPUTER, STATSMODELS = "MissForest", "statsmodels"
-
-
-@dataclass(frozen=True)
-class Fit:
-    """One pure unit of work. Without a fold, it is fitted on all patients."""
-
-    kind: str  # a model's terms, IMPUTER or STATSMODELS
-    fold: int | None
-    member: int
-    predictors: tuple[str, ...]
-    settings: dict[str, Any]
-    study_seed: int
-    data: str  # a hash
-    imputer: "Fit | None" = None
-    warm_start: "Fit | None" = None
-
-    @property
-    def parents(self) -> list["Fit"]:
-        return [parent for parent in (self.imputer, self.warm_start) if parent]
-
-    @property
-    def title(self) -> str:
-        where = "all patients" if self.fold is None else f"fold {self.fold + 1}"
-        return f"{self.kind}, {where}, member {self.member}"
-
-    @cached_property
-    def name(self) -> str:
-        inputs = [self.predictors, self.settings, self.study_seed, self.data]
-        key = digest(self.title, inputs, [parent.name for parent in self.parents])
-        return f"{self.title.replace(', ', '_').replace(' ', '-')}_{key[:12]}"
-
-    @property
-    def seed(self) -> int:
-        """It depends on no data, so a test fold cannot reach a fit through its seed."""
-        entropy = [self.study_seed, zlib.crc32(self.title.encode())]
-        return int(np.random.SeedSequence(entropy).generate_state(1)[0])
-
-    @property
-    def reads_images(self) -> bool:
-        return self.kind not in (IMPUTER, STATSMODELS) and Terms.parse(self.kind).complex_intercept
+BIOMARKER_MODEL = "SI-CSb"
+Folds = tuple[int, ...]
 
 
 @dataclass
 class Plan:
     by_fold: dict[str, list[Fit]] = field(default_factory=dict)
-    on_everybody: dict[str, Fit] = field(default_factory=dict)  # for table models
+    on_everybody: dict[str, Fit] = field(default_factory=dict)  # for models without a network
+    effects: dict[str, Fit] = field(default_factory=dict)
     peers: dict[str, Fit] = field(default_factory=dict)
+    biomarkers: dict[str, list[Fit]] = field(default_factory=dict)  # each tested on one fold
     imputer: Fit | None = None  # on everybody, of all predictors
 
     def fits(self) -> list[Fit]:
@@ -70,67 +29,121 @@ class Plan:
         ordered: dict[str, Fit] = {}
 
         def add(fit: Fit) -> None:
-            for parent in fit.parents:
-                add(parent)
-            ordered.setdefault(fit.name, fit)
+            if fit.name not in ordered:
+                for parent in fit.parents:
+                    add(parent)
+                ordered[fit.name] = fit
 
         wanted = [self.imputer, *self.on_everybody.values(), *self.peers.values()]
         wanted += [fit for fits in self.by_fold.values() for fit in fits]
-        for fit in filter(None, wanted):
+        for fit in filter(None, [*wanted, *self.effects.values()]):
             add(fit)
         return list(ordered.values())
 
 
-def plan_study(study: Study, cohort: Cohort, volumes: Volumes | None) -> Plan:
-    patients = fingerprint(cohort)
+def plan_study(
+    study: Study,
+    cohort: Cohort,
+    volumes: Mapping[str, Volumes],
+    pretrained: Mapping[str, str | None] | None = None,
+) -> Plan:
+    """`pretrained` holds the hash of each frozen network's weights."""
+    patients, folds = fingerprint(cohort), range(len(cohort.folds.categories))
+
+    def columns(predictors: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(column for name in predictors for column in study.columns_behind(name))
 
     @cache
-    def data(predictors: tuple[str, ...], with_images: bool = False) -> str:
-        columns = [cohort.predictors[name] for name in predictors]
-        levels = [
-            column.cat.categories.tolist() for column in columns if column.dtype == "category"
-        ]
-        scans = volumes.digests if volumes and with_images else None
-        return digest(patients, [column.tolist() for column in columns], levels, scans)
+    def data(predictors: tuple[str, ...], source: str | None = None, network: str = "") -> str:
+        own = [cohort.predictors[name] for name in columns(predictors)]
+        levels = [column.cat.categories.tolist() for column in own if column.dtype == "category"]
+        masks = study.mask if VOLUME in predictors else None
+        scans = [volumes[name].digests for name in (source, masks and masks[0]) if name is not None]
+        items = [study.clinical.arguments(n) for n in predictors if study.clinical and n in SCORES]
+        weights = (pretrained or {}).get(network)
+        return digest(patients, [column.tolist() for column in own], levels, scans, items, weights)
 
-    def imputer(fold: int | None, needed: Iterable[str]) -> Fit | None:
+    def imputer(tested: Folds, needed: tuple[str, ...]) -> Fit | None:
         if not cohort.predictors[list(needed)].isna().any(axis=None):
             return None
         everything = tuple(cohort.predictors)
-        return Fit(IMPUTER, fold, 1, everything, {}, study.seed, data(everything))
+        return Fit(IMPUTER, tested, 1, everything, {}, study.seed, data(everything))
 
-    def fit(model: str, fold: int | None, member: int = 1, kind: str | None = None) -> Fit:
+    @cache
+    def learn(name: str, tested: Folds) -> list[Fit]:
+        own = study.biomarker[name]
+        settings = study.training_of(own).read_by(Terms.parse(BIOMARKER_MODEL))
+        labels = digest(data((), own.images, settings["network"]), cohort.targets[name].tolist())
+        return [
+            Fit(
+                BIOMARKER_MODEL,
+                tested,
+                member + 1,
+                (),
+                settings,
+                study.seed,
+                labels,
+                own.images,
+                name,
+            )
+            for member in range(own.members or study.members)
+        ]
+
+    def biomarker(name: str, tested: Folds) -> list[Fit]:
+        """Each fold's values come from networks that saw neither it nor the outcome's test fold."""
+        return [fit for fold in folds for fit in learn(name, tuple(sorted({fold, *tested})))]
+
+    def fit(model: str, tested: Folds, member: int = 1) -> Fit:
         terms, predictors = Terms.parse(study.terms(model)), study.predictors_of(model)
+        settings = study.training_of(model).read_by(terms)
+        source = study.own(model).images if terms.reads_images else None
         return Fit(
-            kind=kind or study.terms(model),
-            fold=fold,
+            kind=study.terms(model),
+            tested=tested,
             member=member,
             predictors=predictors,
-            settings={} if kind else study.training_of(model).read_by(terms),
+            settings=settings | study.formula_of(model).model_dump(mode="json"),
             study_seed=study.seed,
-            data=data(predictors, terms.complex_intercept),
-            imputer=imputer(fold, predictors),
-            warm_start=fit(terms.warm_start, fold, member) if terms.warm_start else None,
+            data=data(predictors, source, settings.get("network", "")),
+            source=source,
+            imputer=imputer(tested, columns(predictors)),
+            warm_start=start(model, terms.warm_start, tested, member) if terms.warm_start else None,
+            biomarkers={n: biomarker(n, tested) for n in predictors if n in study.biomarker},
         )
 
-    plan = Plan(imputer=imputer(None, cohort.predictors))
+    def start(model: str, kind: str, tested: Folds, member: int) -> Fit:
+        """The study's own image-only model, unless that has another network or other images."""
+        own, source = study.training_of(model), study.own(model).images
+        if (own.network, source) == (study.training_of(kind).network, study.own(kind).images):
+            return fit(kind, tested, member)
+        settings = own.read_by(Terms.parse(kind)) | study.formula_of(kind).model_dump(mode="json")
+        scans = data((), source, own.network)
+        return Fit(kind, tested, member, (), settings, study.seed, scans, source)
+
+    def refit(model: str, kind: str) -> Fit:
+        formula = study.formula_of(model).model_dump(mode="json")
+        own = replace(fit(model, ()), kind=kind, settings=formula, source=None, warm_start=None)
+        return replace(own, data=data(own.predictors))
+
+    plan = Plan(imputer=imputer((), tuple(cohort.predictors)))
+    plan.biomarkers = {name: biomarker(name, ()) for name in study.biomarkers}
     for model in study.models:
         terms = Terms.parse(study.terms(model))
-        members = range(1, 2 if terms.exact else study.members + 1)
-        folds = range(len(cohort.folds.categories))
-        plan.by_fold[model] = [fit(model, fold, member) for fold in folds for member in members]
-        if not terms.complex_intercept:
-            plan.on_everybody[model] = fit(model, None)
-        if not terms.complex_intercept and not terms.exact:
-            plan.peers[model] = fit(model, None, kind=STATSMODELS)
+        members = range(1, study.members + 1 if terms.method == "keras" else 2)
+        plan.by_fold[model] = [fit(model, (fold,), member) for fold in folds for member in members]
+        if not terms.is_network:
+            plan.on_everybody[model] = fit(model, ())
+        if not terms.is_network and terms.method == "keras":
+            plan.peers[model] = refit(model, STATSMODELS)
+        if terms.has_intervals:
+            own = refit(model, EFFECTS)
+            cross_fits = plan.by_fold[model] if terms.reads_images else []
+            settings = own.settings | {"units": study.units}
+            plan.effects[model] = replace(own, settings=settings, cross_fits=cross_fits)
     return plan
 
 
 def fingerprint(cohort: Cohort) -> str:
     """A hash of what all models of a study share: patients, outcomes, weights, folds and groups."""
-    shared = (cohort.labels, cohort.weights, cohort.folds, cohort.groups)
+    shared = (cohort.outcomes.bounds, cohort.weights, cohort.folds, cohort.groups)
     return digest(cohort.ids, cohort.levels, [each.tolist() for each in shared if each is not None])
-
-
-def digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

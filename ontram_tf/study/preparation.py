@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from ontram_tf.data.channels import Millimetres
 from ontram_tf.data.store import Stored, Volumes, build_store
 from ontram_tf.errors import Problems
+from ontram_tf.settings.networks import pretrained_digest
+from ontram_tf.stats.terms import Terms
 from ontram_tf.study import checks
 from ontram_tf.study.cohort import Coding, Cohort, load_cohort
-from ontram_tf.study.definition import Study
+from ontram_tf.study.definition import VOLUME, Study
+from ontram_tf.study.derived import Derived, lesion_volumes
 from ontram_tf.study.roster import Roster
 
 _SCAN_REMEDY = (
@@ -23,22 +27,34 @@ class Fitted:
     """What a study's own cohort decides for every other."""
 
     coding: Coding
-    field_of_view: Millimetres | None
+    fields_of_view: dict[str, Millimetres | None]  # by source
 
 
 @dataclass(frozen=True)
 class Patients:
     roster: Roster
     cohort: Cohort
-    stored: Stored | None
+    stores: dict[str, Stored]  # by source
 
     @property
-    def volumes(self) -> Volumes | None:
-        return self.stored.volumes if self.stored else None
+    def study(self) -> Study:
+        return self.roster.study
+
+    @property
+    def volumes(self) -> dict[str, Volumes]:
+        return {source: stored.volumes for source, stored in self.stores.items()}
 
     @property
     def fitted(self) -> Fitted:
-        return Fitted(self.cohort.coding, self.stored.field_of_view if self.stored else None)
+        fields = {source: stored.field_of_view for source, stored in self.stores.items()}
+        return Fitted(self.cohort.coding, fields)
+
+    @cached_property
+    def derived(self) -> Derived:
+        if not (VOLUME in self.study.derived and self.study.mask):
+            return Derived(self.study.clinical)
+        source, channel = self.study.mask
+        return Derived(self.study.clinical, lesion_volumes(self.stores[source], channel))
 
 
 def prepare_patients(
@@ -48,7 +64,7 @@ def prepare_patients(
     fitted: Fitted | None = None,
     are_new: bool = False,
     thorough: bool = False,
-    on_stored: Callable[[Stored], None] = lambda _: None,
+    on_stored: Callable[[str, Stored], None] = lambda *_: None,
 ) -> Patients:
     """Read the study's table and scans. Paths are relative to `folder`.
 
@@ -56,9 +72,9 @@ def prepare_patients(
         fitted: For a cohort that is predicted, not fitted.
         are_new: The outcome may be unknown.
         thorough: Read the scans even if the table is faulty, or no model needs them.
-        on_stored: Called with the scans that could be read, before any problem is raised.
+        on_stored: Called with each source and its readable scans, before any problem is raised.
     """
-    problems, stored, remedy = Problems(), None, ""
+    problems, stores, remedy = Problems(), {}, ""
     roster = Roster(study, folder, problems, are_new)
     with problems.noted():
         cohort = load_cohort(roster, fitted.coding if fitted else None)
@@ -67,13 +83,33 @@ def prepare_patients(
     if not thorough:
         problems.raise_any()
 
-    if (images := study.images) and roster.scans and (thorough or study.reads_images):
-        field = (fitted.field_of_view or "own") if fitted else images.field_of_view
-        on_stored(stored := build_store(folder / images.store, roster.scans, images.grid, field))
+    needed = set().union(*map(study.sources_of, study.models))
+    for source, scans in roster.scans.items():
+        if not (scans and (thorough or source in needed)):
+            continue
+        images = study.sources[source]
+        field = (fitted.fields_of_view.get(source) or "own") if fitted else images.field_of_view
+        stored = stores[source] = build_store(folder / study.store, scans, images.grid, field)
+        on_stored(source, stored)
         problems.add(*stored.problems)
-        remedy = _SCAN_REMEDY if stored.failures and not are_new else ""
+        remedy = _SCAN_REMEDY if stored.failures and not are_new else remedy
         if not are_new:
             with problems.noted():
                 checks.check_scans(stored, images.modality)
     problems.raise_any(remedy)
-    return Patients(roster, cohort, stored)
+    return Patients(roster, cohort, stores)
+
+
+def find_weights(study: Study, folder: Path) -> tuple[dict[str, str | None], dict[str, str | None]]:
+    """For each network, where its ImageNet weights are, and their hash. Asked for, they download."""
+    readers = [m for m in study.models if Terms.parse(study.terms(m)).reads_images]
+    places: dict[str, str | None] = {}
+    for settings in (
+        *map(study.training_of, readers),
+        *map(study.training_of, study.biomarkers.values()),
+    ):
+        place = settings.pretrained
+        if place not in (None, "download"):
+            place = str((folder / Path(str(place)).expanduser()).resolve())
+        places[settings.network] = place or places.get(settings.network)
+    return places, {name: pretrained_digest(name, place) for name, place in places.items()}

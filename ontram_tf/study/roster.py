@@ -1,6 +1,6 @@
 """The rows of a study's table: who each patient is, where their scans are, and who is left out."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,10 @@ from ontram_tf.data.tables.columns import Column
 from ontram_tf.data.tables.patients import check_ids, frequencies
 from ontram_tf.errors import InputError, Problems, listing
 from ontram_tf.study.definition import Study
-from ontram_tf.study.image_section import Images
+from ontram_tf.study.image_section import Channel, Images
 from ontram_tf.study.sections import Range
 
+Found = list[tuple[str, Channel, dict[Hashable, list[Path]]]]
 STRAY = "scan without a row in the table"
 
 
@@ -48,7 +49,7 @@ class Roster:
             check_ids(self.ids[self.rows], f"{self.table.path}, column {study.id!r},")
         for patient, reason in self._by_id(study.exclude, "[exclude]").items():
             self._leave_out(self.ids == patient, reason)
-        self.labels = pd.Series(np.nan, self.ids.index)
+        self.bounds = pd.DataFrame(-1, self.ids.index, ["lowest", "highest"])
         if study.outcome.column in self.table:
             with problems.noted():
                 self._read_outcome(are_new)
@@ -57,10 +58,10 @@ class Roster:
             with problems.noted():
                 self.weights = frequencies(self.column(study.weights, like=[1])[self.rows])
                 self._leave_out(self.weights == 0, "weight of zero")
-        self.scans: dict[str, list[Source]] = {}
-        if study.images:
-            with problems.noted():
-                self._join(folder, study.images)
+        self.scans: dict[str, dict[str, list[Source]]] = {}  # by source, and then by patient
+        with problems.noted():
+            found = {name: self._find(folder, name) for name in study.sources}
+            self.scans = {name: self._join(study.sources[name], own) for name, own in found.items()}
         if self.rows.empty:
             counts = self.exclusions["reason"].value_counts().items()
             why = ", ".join(f"{count} {reason}" for reason, count in counts)
@@ -134,30 +135,41 @@ class Roster:
 
     def _read_outcome(self, are_new: bool) -> None:
         outcome = self.study.outcome
-        column = self.column(outcome.column, *outcome.missing, like=outcome.levels)
+        column = self.column(outcome.column, *outcome.missing, like=[*outcome.values])
         if not are_new:
             self._leave_out(column.keys.isna(), "missing outcome")
-        self.labels = column[self.rows].indices(
-            outcome.levels, "Add them to `levels` or `missing`."
-        )
+        which = column[self.rows].indices([*outcome.values], "Add them to `levels` or `missing`.")
+        ends = np.array([*outcome.values.values(), (-1, -1)])[which.fillna(-1).astype(int)]
+        if outcome.cut is not None:
+            spans = (ends[:, 0] <= outcome.split) & (ends[:, 1] > outcome.split)
+            ends[spans] = -1
+        self.bounds.loc[which.index] = ends
+        if not are_new:
+            self._leave_out(self.bounds["lowest"] < 0, "outcome range spans the cut")
 
-    def _join(self, folder: Path, images: Images) -> None:
-        found = []
+    def _find(self, folder: Path, source: str) -> Found:
+        """Each channel's paths. Patients who lack one are left out."""
+        found, images = [], self.study.sources[source]
         for name, pattern, channel in images.every_channel:
-            column = PLACEHOLDER.findall(pattern)[0]
+            name, column = f"{source} {name}".strip(), PLACEHOLDER.findall(pattern)[0]
             keys = self.ids if column == "id" else self.table[column][self.ids.index]
             paths, strays = locate(folder, pattern, keys.mask(keys.map(is_gap), ""), self.rows)
             self._leave_out(pd.Series(~keys.index.isin(list(paths)), keys.index), f"no {name}")
-            if channel is images:
+            if channel is self.study.images:
                 # Another column, such as the accession number, is an identifier to keep out.
                 self._strays = strays if column == "id" else [""] * len(strays)
-            found.append((name, channel, paths, self._by_id(channel.series_of, "`series_of`")))
+            found.append((name, channel, paths))
+        return found
 
+    def _join(self, images: Images, found: Found) -> dict[str, list[Source]]:
+        series = [self._by_id(channel.series_of, "`series_of`") for _, channel, _ in found]
+        scans = {}
         for line, patient in self.ids[self.rows].items():
-            if any(len(paths[line]) > 1 for _, _, paths, _ in found):
+            if any(len(paths[line]) > 1 for _, _, paths in found):
                 self.problems.add(f"Patient {patient!r}: `path` matches several scans. Narrow it.")
                 continue
-            self.scans[patient] = [
+            scans[patient] = [
                 Source(name, paths[line][0], channel.wanted(series_of.get(patient), images.visit))
-                for name, channel, paths, series_of in found
+                for (name, channel, paths), series_of in zip(found, series, strict=True)
             ]
+        return scans

@@ -9,9 +9,10 @@ from ontram_tf.errors import InputError
 from ontram_tf.process import limit_threads
 from ontram_tf.progress import Progress
 from ontram_tf.study.fitting import Execute, Fitter, OnEpoch
-from ontram_tf.study.plan import Fit
+from ontram_tf.study.fit import Fit
 
 _TYPICAL_EPOCHS_PER_PATIENCE = 2.5
+_STAGES = ("Fitting table models", "Training networks", "Fitting on the networks' outputs")
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,9 @@ def run_fits(fits: list[Fit], fitter: Fitter, resources: Resources) -> None:
         return
     fitter.folder.mkdir(exist_ok=True)
     with _executor(fitter, resources) as execute:
-        for title, reads_images in (("Fitting table models", False), ("Training networks", True)):
-            if group := [fit for fit in fits if fit.reads_images == reads_images]:
-                with Progress(title, len(group), sum(map(_cost, group))) as progress:
+        for stage in _STAGES:
+            if group := [fit for fit in fits if _stage(fit) == stage]:
+                with Progress(stage, len(group), sum(map(_cost, group))) as progress:
                     for fit in execute(group, partial(_show, progress)):
                         progress.advance(_cost(fit))
 
@@ -48,16 +49,20 @@ def _executor(fitter: Fitter, resources: Resources) -> AbstractContextManager[Ex
 
     def execute(fits: list[Fit], on_epoch: OnEpoch) -> Iterator[Fit]:
         for fit in fits:
-            fitter.run(fit, on_epoch if fit.reads_images else None)
+            fitter.run(fit, on_epoch if fit.is_network else None)
             yield fit
 
     limit_threads(resources.threads)
     return nullcontext(execute)
 
 
+def _stage(fit: Fit) -> str:
+    return _STAGES[1 if fit.is_network else 2 if fit.follows_a_network else 0]
+
+
 def _cost(fit: Fit) -> float:
     """For a network, the number of epochs that it is likely to take."""
-    if not fit.reads_images:
+    if not fit.is_network:
         return 1
     return min(fit.settings["epochs"], _TYPICAL_EPOCHS_PER_PATIENCE * fit.settings["patience"])
 

@@ -60,6 +60,9 @@ def starter(
     ]
     lines += ["", "# CHECK: switch on the predictors that are known when you would predict."]
     lines += ["predictors = [", *map(_predictor, columns.values()), "]"]
+    models = ["POLR", "SI-LSx", *(["CIb", "CIb-LSx", "SI-LSx-CSb"] if images else [])]
+    lines += [_line("models", models, on=bool(images))]
+    lines += ['# treatment = "arm"          # Adds the stacked bars of a trial.']
     lines += ['# group = "hospital"         # Keeps each hospital whole in one fold.']
     lines += ["", "[outcome]", *_outcome(table, outcome)]
     for section, entries in (("missing", _missing), ("factors", _factors), ("recode", _recodes)):
@@ -197,5 +200,7 @@ def _images(path: str | None) -> Iterator[str]:
     yield "[images]" if path else "# [images]"
     note = "A DICOM folder or NIfTI file; {id} or any {column}."
     yield _line("path", path or "scans/{id}", note, on=bool(path))
-    yield _line("modality", "dwi", "dwi, adc, mri, ncct or mask.", on=bool(path))
+    yield _line("modality", "dwi", "dwi, adc, mri, ncct, cta or mask.", on=bool(path))
     yield _line("shape", [128, 128, 30], "A smaller grid trains faster.", on=False)
+    yield from ("", "[training]")
+    yield _line("network", "compact", 'Made for a few hundred patients. "thesis" is the 3D CNN.')

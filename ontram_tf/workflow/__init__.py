@@ -8,8 +8,9 @@ from ontram_tf.workflow.cohorts import (
     init,
     synthesise,
 )
+from ontram_tf.workflow.patients import explain, predict
 from ontram_tf.workflow.slices import validate_dicom
-from ontram_tf.workflow.studies import Finished, Prepared, Written, evaluate, predict, prepare, run
+from ontram_tf.workflow.studies import Finished, Prepared, Written, evaluate, prepare, run
 
 __all__ = [
     "Finished",
@@ -20,6 +21,7 @@ __all__ = [
     "declare_study",
     "demo",
     "evaluate",
+    "explain",
     "init",
     "predict",
     "prepare",

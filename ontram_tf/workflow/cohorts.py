@@ -8,11 +8,17 @@ from typing import Any
 from ontram_tf.data import registry
 from ontram_tf.data.tables import read_table
 from ontram_tf.errors import InputError
+from ontram_tf.stats.terms import THESIS_MODELS
 from ontram_tf.study.starter import starter
 from ontram_tf.study.study_file import read_study, write_study, write_unless_different
 from ontram_tf.workflow.studies import File, Finished, Written, run
 
-_DEMO = {"members": 1, "training": {"epochs": 15, "patience": 6, "learning_rate": 1e-3}}
+_DEMO = {
+    "models": [*THESIS_MODELS, "SI-LSx-CSb"],
+    "members": 1,
+    "units": {"age": 10},
+    "training": {"network": "compact"},
+}
 
 
 def init(
@@ -40,7 +46,7 @@ def init(
 
 
 def demo(out: File) -> Finished:
-    """Write a small synthetic cohort into `out`, and run all four models on it."""
+    """Write a small synthetic cohort into `out`, and run a study on it."""
     study_file = synthesise(out, patients=400, shape=(16, 16, 12), settings=_DEMO)
     return run(study_file, Path(out, "results"))
 

@@ -1,4 +1,4 @@
-"""The commands that take a study from its file to its report, and on to other patients."""
+"""The commands that take a study from its file to its report."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -8,26 +8,29 @@ from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import quote
 
 import pandas as pd
 
 from ontram_tf import results
-from ontram_tf.csv_files import read_csv, write_csv
+from ontram_tf.csv_files import read_csv
+from ontram_tf.data.store import Stored
 from ontram_tf.errors import InputError, collected_warnings
 from ontram_tf.report.page import write_report
 from ontram_tf.report.quality import write_quality_sheet
 from ontram_tf.stats.scoring import score_predictions
-from ontram_tf.study import collect, descriptions, new_patients
+from ontram_tf.study import collect, descriptions, explanation
 from ontram_tf.study.checks import check_apart
 from ontram_tf.study.cohort import Cohort
 from ontram_tf.study.definition import Study
 from ontram_tf.study.describe import cohort_tables
 from ontram_tf.study.evaluation import read_predictions
-from ontram_tf.study.final_models import predict_patients
+from ontram_tf.study.final_models import FinalModels
 from ontram_tf.study.fitting import Fitter
 from ontram_tf.study.folder import claim
+from ontram_tf.study.other_cohorts import external_study
 from ontram_tf.study.plan import plan_study
-from ontram_tf.study.preparation import Patients, prepare_patients
+from ontram_tf.study.preparation import Patients, find_weights, prepare_patients
 from ontram_tf.study.runner import Resources, run_fits
 from ontram_tf.study.sections import cut_index
 from ontram_tf.study.study_file import read_study
@@ -38,7 +41,7 @@ File = str | PathLike[str]
 @dataclass(frozen=True)
 class Prepared:
     patients: Patients
-    quality_sheet: Path | None
+    quality_sheets: list[Path]
     warnings: list[str]
     external: "Prepared | None" = None
 
@@ -62,7 +65,9 @@ class Written:
 
 def prepare(study_file: File) -> Prepared:
     """Check the inputs, and build the volume store and its quality sheet."""
-    return _prepare(read_study(Path(study_file)), Path(study_file), thorough=True)
+    study = read_study(path := Path(study_file))
+    find_weights(study, path.parent)
+    return _prepare(study, path, thorough=True)
 
 
 def run(
@@ -78,10 +83,12 @@ def run(
     """Prepare, fit, score and report, with `changes` laid over the study file. It resumes."""
     path, resources = Path(study_file), Resources(workers, scheduler, threads)
     study, out = read_study(path, *changes), Path(out or path.with_name(f"{path.stem}-results"))
+    folders, digests = find_weights(study, path.parent)
     on_prepared(prepared := _prepare(study, path, thorough=False))
     patients, external = prepared.patients, prepared.external
-    plan = plan_study(study, patients.cohort, patients.volumes)
-    fitter = Fitter(patients.cohort, patients.volumes, out.resolve() / "models")
+    plan = plan_study(study, patients.cohort, patients.volumes, digests)
+    models = out.resolve() / "models"
+    fitter = Fitter(patients.cohort, patients.volumes, models, patients.derived, folders)
     with collected_warnings() as warnings, ExitStack() as claims:
         warnings += prepared.warnings
         claims.enter_context(claim(out, descriptions.of_study(patients, plan, fitter)))
@@ -91,27 +98,12 @@ def run(
         run_fits(plan.fits(), fitter, resources)
         collect.repeat_warnings(plan, fitter)
         tables = collect.result_tables(study, plan, fitter)
-        _score(out, tables | cohort_tables(patients.roster, patients.cohort), warnings)
+        tables |= cohort_tables(patients.roster, patients.cohort)
+        explanation.keep_scans(patients, models)
+        _score(out, tables, warnings, **collect.about_effects(plan, fitter))
         if external:
             _validate(out, external)
         return _finished(out)
-
-
-def predict(
-    result_folder: File,
-    table_file: File,
-    out: File,
-    *,
-    images: Sequence[File] = (),
-    **reading: str | None,
-) -> Written:
-    """New patients through a finished study's models. `images` has a pattern per `path` in it."""
-    folder, out = Path(result_folder), Path(out)
-    new_patients.check_free(out)
-    with collected_warnings() as warnings, TemporaryDirectory() as store:
-        patients = new_patients.read(folder, Path(table_file), images, Path(store), reading)
-        write_csv(out, predict_patients(folder, patients))
-    return Written(out, warnings)
 
 
 def evaluate(
@@ -144,24 +136,32 @@ def evaluate(
 def _prepare(
     study: Study, path: Path, thorough: bool, fitted_on: Patients | None = None
 ) -> Prepared:
-    name = f"{path.stem}{'-external' if fitted_on else ''}-quality.html"
-    sheet = path.parent / (study.images.store if study.images else "") / name
+    sheets: list[Path] = []
+
+    def draw_sheet(source: str, stored: Stored) -> None:
+        name = "-".join(
+            filter(None, [path.stem, "external" if fitted_on else "", quote(source, "")])
+        )
+        sheets.append(path.parent / study.store / f"{name}-quality.html")
+        kinds = [channel.modality for _, _, channel in study.sources[source].every_channel]
+        write_quality_sheet(sheets[-1], kinds, stored)
+
     with collected_warnings() as warnings:
         patients = prepare_patients(
             study,
             path.parent,
             fitted=fitted_on.fitted if fitted_on else None,
             thorough=thorough,
-            on_stored=partial(write_quality_sheet, sheet, study.channel_kinds),
+            on_stored=draw_sheet,
         )
     if fitted_on:
-        check_apart(fitted_on.roster, patients.roster, fitted_on.stored, patients.stored)
+        check_apart(fitted_on.roster, patients.roster, fitted_on.stores, patients.stores)
     try:
-        other = study.external_study
+        other = external_study(study)
         external = _prepare(other, path, thorough, patients) if other else None
     except InputError as error:
         raise InputError(f"In the external cohort: {error}") from None
-    return Prepared(patients, sheet if patients.stored else None, warnings, external)
+    return Prepared(patients, sheets, warnings, external)
 
 
 def _validate(out: Path, external: Prepared) -> None:
@@ -169,17 +169,17 @@ def _validate(out: Path, external: Prepared) -> None:
     with collected_warnings() as warnings:
         warnings += external.warnings
         tables = cohort_tables(patients.roster, patients.cohort)
-        tables["predictions"] = predict_patients(out, patients)
+        tables["predictions"] = FinalModels(out).predictions(patients)
         tables["exclusions"] = patients.cohort.exclusions
         _score(out / results.EXTERNAL, tables, warnings)
     write_report(out / results.EXTERNAL)
 
 
-def _score(out: Path, tables: dict[str, pd.DataFrame], warnings: list[str]) -> None:
+def _score(out: Path, tables: dict[str, pd.DataFrame], warnings: list[str], **facts: Any) -> None:
     description = results.read_description(out)
     tables |= score_predictions(tables["predictions"], description["levels"], description["cut"])
     results.write_tables(out, tables)
-    results.write_description(out, description | {"warnings": warnings})
+    results.write_description(out, description | facts | {"warnings": warnings})
 
 
 def _finished(out: Path) -> Finished:

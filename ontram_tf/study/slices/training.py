@@ -12,14 +12,15 @@ from ontram_tf.data.resize import resize, standardise
 from ontram_tf.data.store import Volumes
 from ontram_tf.errors import InputError
 from ontram_tf.files import atomic
-from ontram_tf.stats.scoring import predictions_of
+from ontram_tf.stats.outcomes import Outcomes
+from ontram_tf.stats.scoring import fold_scores
+from ontram_tf.study.sections import MAIN
 from ontram_tf.study.cohort import Cohort
-from ontram_tf.study.collect import out_of_fold
 from ontram_tf.study.definition import Study
 from ontram_tf.study.fitting import Fitter
 from ontram_tf.study.plan import Plan, plan_study
 from ontram_tf.study.slices.transfer import Stack
-from ontram_tf.study.splits import drawn_folds
+from ontram_tf.stats.folds import drawn_folds
 
 FORMS = ("JPG", "DICOM")
 METRICS = ("nll", "accuracy", "sensitivity", "specificity", "auc")
@@ -64,29 +65,27 @@ def plan_forms(
         ids=slices["id"].tolist(),
         predictors=pd.DataFrame(index=slices.index),
         levels=[0, 1],
-        labels=labels,
+        outcomes=Outcomes.exactly(labels, np.ones(len(slices)), 2),
         cut=0,
-        weights=np.ones(len(slices)),
         folds=drawn_folds(labels, slices["patient"].factorize()[0], 5, study.seed),
         exclusions=pd.DataFrame(),
     )
     plans = {}
     for form in FORMS:
         files = tuple(slices[form])
-        volumes = Volumes(files, tuple(file.stem for file in files), (size, size, 1))
+        volumes = {MAIN: Volumes(files, tuple(file.stem for file in files), (size, size, 1))}
         plans[form] = plan_study(study, cohort, volumes), Fitter(cohort, volumes, folder)
     return plans
 
 
 def scores_by_fold(plans: Mapping[str, tuple[Plan, Fitter]]) -> pd.DataFrame:
     """No intervals: a patient's slices are not independent."""
-    rows = []
-    for form, (plan, fitter) in plans.items():
-        for fold, own in out_of_fold(form, plan.by_fold["CIb"], fitter).groupby("fold"):
-            predictions, weights = predictions_of(own, ["0", "1"], cut=0)
-            scores = predictions.scores(weights[:, None])
-            rows += [(form, fold, metric, scores[metric][0]) for metric in METRICS]
-    return pd.DataFrame(rows, columns=["model", "fold", "metric", "value"])
+    predictions = pd.concat(
+        fitter.cohort.predictions(form, fitter.out_of_fold(plan.by_fold["CIb"], "probabilities")[0])
+        for form, (plan, fitter) in plans.items()
+    )
+    scores = fold_scores(predictions, ["0", "1"], cut=0)
+    return scores[scores["metric"].isin(METRICS)]
 
 
 def _save(plane: np.ndarray, store: Path) -> Path:

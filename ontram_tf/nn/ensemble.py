@@ -1,0 +1,77 @@
+"""The trained members of a neural model, and what can be asked of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+
+from ontram_tf.nn.architecture import Architecture, beta_of, network_of
+from ontram_tf.nn.engine import Engine, engine_with
+from ontram_tf.nn.rows import Rows
+from ontram_tf.nn.saliency import saliency
+from ontram_tf.nn.stages import stage_of, staged
+from ontram_tf.settings import Training
+from ontram_tf.stats.cross_fitting import predicted_from
+from ontram_tf.stats.terms import Terms
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    members: Sequence[keras.Model]
+    terms: Terms
+    link: str
+    settings: Training
+
+    @property
+    def beta(self) -> np.ndarray:
+        return np.mean([beta_of(member) for member in self.members], axis=0)
+
+    def transform(self, x: np.ndarray, images: Any) -> np.ndarray:
+        """Each member's h: (members, n, K - 1)."""
+        rows = self._rows(x, images)
+        return np.array([engine.transform(rows) for engine in self._engines()], float)
+
+    def image_columns(self, images: Any, x: np.ndarray, is_new: np.ndarray) -> np.ndarray:
+        """For the rows that `is_new` marks: the image term, and each column of `x` as the image
+        predicts it. The other rows give the term its zero, and train those predictions."""
+        rows, columns = self._rows(np.zeros((len(x), len(self.beta))), images), []
+        for engine in self._engines():
+            term, features = -engine.transform(rows).mean(axis=1), engine.features(rows)
+            predicted = predicted_from(features[~is_new], x[~is_new], features[is_new])
+            columns.append(np.column_stack([term[is_new] - term[~is_new].mean(), predicted]))
+        return np.mean(columns, axis=0)
+
+    def saliency(self, volume: np.ndarray, reference: np.ndarray) -> np.ndarray:
+        """Of one volume (x, y, z, channels). See `ontram_tf.nn.saliency`."""
+        return saliency(self.members, stage_of(self.settings, volume.shape), volume, reference)
+
+    def slice_importance(self, images: Any) -> np.ndarray:
+        """(n, slices), for a multiple-instance network."""
+        from ontram_tf.nn.networks import slice_importance
+
+        rows = self._rows(np.empty((images.shape[0], 0)), images)
+        return np.concatenate(
+            [
+                np.mean([slice_importance(network_of(m), batch.volumes()) for m in self.members], 0)
+                for batch in rows.batches(4)
+            ]
+        )
+
+    def _rows(self, x: np.ndarray, images: Any) -> Rows:
+        return Rows.of(x, staged(images, self.settings) if self.terms.reads_images else None)
+
+    def _engines(self) -> Iterator[Engine]:
+        first = self.members[0]
+        shapes = {name: tuple(tensor.shape[1:]) for name, tensor in first.input.items()}
+        sizes = first.output_shape[1] + 1, *shapes.get("table", [0])
+        architecture = Architecture(
+            self.terms,
+            sizes[0],
+            sizes[1],
+            self.link,
+            self.settings.network,
+            shapes.get("image", ()),
+        )
+        return (engine_with(architecture, member) for member in self.members)
