@@ -8,8 +8,18 @@ from keras import ops
 
 from ontram_tf.nn.norm import BatchNorm
 
-# TensorFlow's bfloat16 kernel gradient is wrong on maps thinner than this, where speed is no issue.
-_THINNEST_BFLOAT16_MAP = 4
+
+def for_kernels(x: Tensor, dtype: str, training: bool, size: int = 3) -> tuple[Tensor, bool]:
+    """`x` in the precision for a convolution of `size`, and whether our CPU kernels are in use."""
+    if keras.backend.backend() != "tensorflow" or dtype != "float32":
+        return ops.cast(x, dtype), False
+
+    from ontram_tf.nn.backend import device
+
+    kernels = device.kernels()
+    # TensorFlow's bfloat16 kernel gradient is wrong on thinner maps, where speed is no issue.
+    coarse = training and min(x.shape[1:-1]) > max(size, 3)
+    return ops.cast(x, kernels.training_dtype if coarse else dtype), kernels.fused
 
 
 @keras.saving.register_keras_serializable(package="ontram_tf")
@@ -49,15 +59,8 @@ class ConvBlock(keras.layers.Layer):
 
     def call(self, inputs: Tensor, training: bool = False) -> Tensor:
         training = bool(training and self.trainable)
-        if keras.backend.backend() != "tensorflow" or self.compute_dtype != "float32":
-            return self._plain(ops.cast(inputs, self.compute_dtype), training)
-
-        from ontram_tf.nn.backend import device
-
-        kernels = device.kernels()
-        coarse = training and min(inputs.shape[1:-1]) >= _THINNEST_BFLOAT16_MAP
-        x = ops.cast(inputs, kernels.training_dtype if coarse else "float32")
-        return self._fused(x, training) if kernels.fused else self._plain(x, training)
+        x, is_fused = for_kernels(inputs, self.compute_dtype, training)
+        return self._fused(x, training) if is_fused else self._plain(x, training)
 
     def _plain(self, x: Tensor, training: bool) -> Tensor:
         z = ops.conv(x, ops.cast(self.kernel, x.dtype), padding="same")

@@ -1,30 +1,86 @@
 """Image networks: each maps a volume to a feature vector, on which an ordinal head can sit."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import lru_cache
 from itertools import repeat
+from pathlib import Path
 
 import keras
 import numpy as np
 from keras import KerasTensor as Tensor
 
-from ontram_tf.errors import InputError, suggestion
+from ontram_tf.errors import InputError
 from ontram_tf.nn.conv_block import ConvBlock
+from ontram_tf.nn.ct import designs
+from ontram_tf.nn.ct.bags import slice_importance
+from ontram_tf.nn.ct.encoders import Seeds
 from ontram_tf.nn.norm import BatchNorm
+from ontram_tf.settings.networks import Pretrained, network_named, weights_digest, weights_file
 
-Seeds = Iterator[int | None]
+__all__ = ["frozen_stage", "image_network", "slice_importance", "trainable_stage", "weights_digest"]
+
+Shape = tuple[int, ...]
 
 
-def image_network(name: str, shape: tuple[int, ...], seed: int | None = None) -> keras.Model:
+def image_network(
+    name: str, shape: Shape, seed: int | None = None, pretrained: Pretrained = None
+) -> keras.Model:
     """Build the network `name` for volumes of `shape`, which is (x, y, z, channels).
 
-    The same `seed` gives the same starting weights and dropout masks.
+    The same `seed` gives the same starting weights and dropout masks. A frozen encoder's weights
+    come from `pretrained`: "download", a folder, or None for the local Hugging Face cache.
     """
-    if name not in _NETWORKS:
-        raise InputError(f"There is no network {name!r}. {suggestion(name, _NETWORKS)}")
+    if not network_named(name).is_frozen:
+        return trainable_stage(name, shape, seed)
+    # A stage of its own, so that no change to this model reaches the cached one.
+    frozen = _frozen_stage(name, shape, weights_file(name, pretrained))
+    volume, trainable = _volume(shape), trainable_stage(name, frozen.output_shape[1:], seed)
+    return keras.Model(volume, trainable(frozen(volume)), name=name)
+
+
+def frozen_stage(name: str, shape: Shape, pretrained: Pretrained = None) -> keras.Model:
+    """The part of a frozen network that never learns: from a volume to one array per patient.
+
+    The array is (channels,) for a projection. For a bag it is (slices, channels + 1), and its last
+    column is 1 for the slices in the bag. All callers in a process share the model.
+    """
+    file = weights_file(name, pretrained)
+    return _shared_stage(name, tuple(shape), file.resolve(), file.stat().st_mtime_ns)
+
+
+def trainable_stage(name: str, input_shape: Shape, seed: int | None = None) -> keras.Model:
+    """The part that learns: from a volume, or the frozen stage's array, to the feature vector."""
+    network, seeds = network_named(name), _seeds(seed)
+    if not network.is_frozen:
+        x = _volume(input_shape)
+    elif len(input_shape) == (2 if network.is_multiple_instance else 1):
+        x = keras.Input(input_shape, name="frozen_features")
+    else:
+        raise InputError(f"{name!r} learns from its frozen stage's output. Received: {input_shape}")
+    features = designs.trainable(x, network, seeds) if network.design else _NETWORKS[name](x, seeds)
+    return keras.Model(x, features, name=name)
+
+
+@lru_cache(maxsize=4)
+def _shared_stage(name: str, shape: Shape, file: Path, _modified: int) -> keras.Model:
+    return _frozen_stage(name, shape, file)
+
+
+def _frozen_stage(name: str, shape: Shape, file: Path) -> keras.Model:
+    network, volume = network_named(name), _volume(shape)
+    if shape[3] != 1:
+        raise InputError(f"The network {name!r} takes one channel. Received: shape={shape}")
+    if network.reads_projection and shape[2] != 1:
+        raise InputError(
+            f"The network {name!r} takes a projection, (x, y, 1, 1). Received: shape={shape}"
+        )
+    return keras.Model(volume, designs.frozen(volume, network, file), name="frozen")
+
+
+def _volume(shape: Shape) -> Tensor:
     if len(shape) != 4:
         raise InputError(f"`shape` must be (x, y, z, channels). Received: shape={shape}")
-    volume = keras.Input(shape, name="volume")
-    return keras.Model(volume, _NETWORKS[name](volume, _seeds(seed)), name=name)
+    return keras.Input(shape, name="volume")
 
 
 def _seeds(seed: int | None) -> Seeds:

@@ -41,13 +41,13 @@ class BatchNorm(keras.layers.Layer):
             name="batches_seen", shape=(), initializer="zeros", trainable=False, autocast=False
         )
 
-    def call(self, inputs: Tensor, training: bool = False) -> Tensor:
+    def call(self, inputs: Tensor, counted: Tensor = None, training: bool = False) -> Tensor:
+        """`counted` is 1 for each sample that enters the batch's statistics, and 0 for the rest."""
         x = ops.cast(inputs, self.variable_dtype)
         mean, variance = self.mean, self.variance
         if training and self.trainable:
-            axes = list(range(len(x.shape) - 1))
-            mean = _mean_axis_by_axis(x, axes)
-            variance = _mean_axis_by_axis(ops.square(x - mean), axes)
+            mean = _batch_mean(x, counted)
+            variance = _batch_mean(ops.square(x - mean), counted)
             self.remember(mean, variance)
         scale, offset = self.affine(mean, variance)
         return ops.cast(x * scale + offset, self.compute_dtype)
@@ -71,8 +71,15 @@ class BatchNorm(keras.layers.Layer):
         return super().get_config() | {"momentum": self.momentum, "epsilon": self.epsilon}
 
 
-def _mean_axis_by_axis(x: Tensor, axes: list[int]) -> Tensor:
+def spatial_mean(x: Tensor) -> Tensor:
+    """(batch, ..., channels) -> (batch, channels)."""
     # One float32 sum over a million near-equal voxels, as in a mask, drifts by a percent.
-    for axis in reversed(axes):
+    for axis in range(len(x.shape) - 2, 0, -1):
         x = ops.mean(x, axis=axis)
     return x
+
+
+def _batch_mean(x: Tensor, counted: Tensor) -> Tensor:
+    if counted is None:
+        return ops.mean(spatial_mean(x), axis=0)
+    return ops.sum(spatial_mean(x) * counted[:, None], axis=0) / ops.sum(counted)

@@ -1,48 +1,121 @@
-"""A 3x3x3 "same" convolution and its two gradients, each in the form that is fast on a CPU."""
+"""A 3D convolution and its two gradients, each in the form that is fast on a CPU.
 
+Kernels are cubes of odd size k, and maps are padded by k // 2 on every side.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
 import tensorflow as tf
+from tensorflow import Tensor
 
-_STRIDES = (1, 1, 1, 1, 1)
+from ontram_tf.nn.backend.graph import xla
+from ontram_tf.nn.backend.padding import padded
+
+_THIN, _WIDE = 3, 128  # channels
 
 
-def convolve(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    return tf.nn.conv3d(x, kernel, _STRIDES, "SAME")
+def differentiable(x: Tensor, kernel: Tensor, stride: int = 1) -> Tensor:
+    """`convolve`, with the gradients below. A graph prunes the one that nothing reads."""
+
+    @tf.custom_gradient
+    def convolution(x: Tensor, kernel: Tensor) -> tuple[Tensor, Callable[..., list[Tensor]]]:
+        def gradients(upstream: Tensor) -> list[Tensor]:
+            return [of(x, kernel, upstream, stride) for of in (input_gradient, kernel_gradient)]
+
+        return convolve(x, kernel, stride), gradients
+
+    return convolution(x, kernel)
 
 
-def input_gradient(x: tf.Tensor, kernel: tf.Tensor, upstream: tf.Tensor) -> tf.Tensor:
-    return tf.raw_ops.Conv3DBackpropInputV2(
-        input_sizes=tf.shape(x),
-        filter=kernel,
-        out_backprop=upstream,
-        strides=_STRIDES,
-        padding="SAME",
+def convolve(x: Tensor, kernel: Tensor, stride: int = 1) -> Tensor:
+    x, options = _padded(x, kernel, stride)
+    return tf.raw_ops.Conv3D(input=x, filter=kernel, **options)
+
+
+def input_gradient(x: Tensor, kernel: Tensor, upstream: Tensor, stride: int = 1) -> Tensor:
+    framed, options = _padded(x, kernel, stride)
+    gradient = tf.raw_ops.Conv3DBackpropInputV2(
+        input_sizes=tf.shape(framed), filter=kernel, out_backprop=upstream, **options
     )
+    inner = slice(kernel.shape[0] // 2, -(kernel.shape[0] // 2))
+    return gradient if framed is x else gradient[:, inner, inner, inner]
 
 
-def kernel_gradient(x: tf.Tensor, kernel: tf.Tensor, upstream: tf.Tensor) -> tf.Tensor:
+def kernel_gradient(x: Tensor, kernel: Tensor, upstream: Tensor, stride: int = 1) -> Tensor:
     if x.dtype == tf.bfloat16:
+        x, options = _padded(x, kernel, stride)
         return tf.raw_ops.Conv3DBackpropFilterV2(
-            input=x,
-            filter_sizes=kernel.shape,
-            out_backprop=upstream,
-            strides=_STRIDES,
-            padding="SAME",
+            input=x, filter_sizes=kernel.shape, out_backprop=upstream, **options
         )
-    # Without AVX-512 the 3D call above is a hundred times slower than this one, which folds the
-    # first axis into the batch and its three taps into the channels.
-    channels, filters = kernel.shape[3:]
+    # Without AVX-512 the call above is a hundred times slower than any of these.
+    if kernel.shape[0] == 1:
+        return tf.reshape(_product(x[:, ::stride, ::stride, ::stride], upstream), kernel.shape)
+    if stride == 1 and x.shape[-1] <= _THIN:
+        return _in_two_dimensions(x, kernel.shape, upstream)
+    return _by_matrix_products(x, kernel.shape, upstream, stride)
+
+
+def _in_two_dimensions(x: Tensor, shape: tf.TensorShape, upstream: Tensor) -> Tensor:
+    """The first axis folds into the batch, and its taps into the channels."""
+    size, _, _, channels, filters = shape
+    planes = _taps(x, (size, 1, 1), (1, 1, 1))
     gradient = tf.raw_ops.Conv2DBackpropFilter(
-        input=_neighbouring_planes(x),
-        filter_sizes=(3, 3, 3 * channels, filters),
+        input=tf.reshape(planes, (-1, *planes.shape[2:])),
+        filter_sizes=(size, size, size * channels, filters),
         out_backprop=tf.reshape(upstream, (-1, *upstream.shape[2:])),
-        strides=_STRIDES[1:],
+        strides=(1, 1, 1, 1),
         padding="SAME",
     )
-    return tf.transpose(tf.reshape(gradient, (3, 3, 3, channels, filters)), (2, 0, 1, 3, 4))
+    return tf.transpose(
+        tf.reshape(gradient, (size, size, size, channels, filters)), (2, 0, 1, 3, 4)
+    )
 
 
-def _neighbouring_planes(x: tf.Tensor) -> tf.Tensor:
-    """(batch, x, y, z, c) -> (batch * x, y, z, 3c): each plane between its two neighbours."""
-    padded = tf.pad(x, [(0, 0), (1, 1), (0, 0), (0, 0), (0, 0)])
-    planes = tf.concat([padded[:, tap : tap + x.shape[1]] for tap in range(3)], axis=-1)
-    return tf.reshape(planes, (-1, *planes.shape[2:]))
+def _by_matrix_products(x: Tensor, shape: tf.TensorShape, upstream: Tensor, stride: int) -> Tensor:
+    """One product for each tap along the first axis."""
+    size, _, _, channels, filters = shape
+    # If `upstream` takes the taps along y, less is copied, but the result must be transposed.
+    is_shared = stride == 1 and channels < _WIDE
+    phases = _planes(x, 1 if is_shared else size, size, stride)
+    (outputs,) = _planes(upstream, size if is_shared else 1, 1, 1)
+    products = []
+    for reach in range(-(size // 2), size // 2 + 1):
+        ahead, phase = divmod(reach, stride)
+        pair = phases[phase][max(ahead, 0) :], outputs[max(-ahead, 0) :]
+        count = min(each.shape[0] for each in pair)
+        products.append(_product(*(each[:count] for each in pair)))
+    if not is_shared:
+        return tf.reshape(tf.stack(products), shape)
+    gradient = tf.reshape(tf.stack(products), (size, size, channels, size, filters))
+    return tf.transpose(gradient, (0, 3, 1, 2, 4))[:, ::-1]
+
+
+def _product(x: Tensor, upstream: Tensor) -> Tensor:
+    """(channels, filters), summed over all other axes."""
+    return tf.matmul(*(tf.reshape(each, (-1, each.shape[-1])) for each in (x, upstream)), True)
+
+
+def _padded(x: Tensor, kernel: Tensor, stride: int) -> tuple[Tensor, dict[str, object]]:
+    x, mode = padded(x, kernel.shape[0], stride)
+    return x, {"strides": (1, stride, stride, stride, 1), "padding": mode.upper()}
+
+
+@xla
+def _planes(x: Tensor, along_y: int, along_z: int, stride: int) -> list[Tensor]:
+    """(batch, x, y, z, c) -> (x, voxels, taps * c), once for each phase of the stride along x.
+
+    With x in front, a tap along it is a slice, which copies nothing.
+    """
+    x = tf.transpose(_taps(x, (1, along_y, along_z), (1, stride, stride)), (1, 0, 2, 3, 4))
+    return [tf.reshape(x, (x.shape[0], -1, x.shape[-1]))[phase::stride] for phase in range(stride)]
+
+
+def _taps(x: Tensor, window: tuple[int, ...], strides: tuple[int, ...]) -> Tensor:
+    """The `window` about each voxel, laid out along the channels."""
+    framed = tf.pad(x, [(0, 0), *((size // 2, size // 2) for size in window), (0, 0)])
+    views = (
+        framed[:, *map(slice, tap, np.add(tap, x.shape[1:4]).tolist(), strides)]
+        for tap in np.ndindex(window)
+    )
+    return tf.concat(list(views), axis=-1)

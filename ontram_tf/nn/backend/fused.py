@@ -14,8 +14,14 @@ import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
 
-from ontram_tf.nn.backend.convolution import convolve, input_gradient, kernel_gradient
+from ontram_tf.nn.backend.convolution import (
+    convolve,
+    differentiable,
+    input_gradient,
+    kernel_gradient,
+)
 from ontram_tf.nn.backend.graph import xla
+from ontram_tf.nn.backend.sums import partial_pair, totals
 
 Pool = tuple[int, ...]
 
@@ -49,7 +55,7 @@ def train(
 
         def forward(x: Tensor) -> tuple[Tensor, ...]:
             z = convolve(x, kernel)
-            return _totals(_partial_moments(z, bias)), z, _winners(z, bias, gamma, pool)
+            return totals(_partial_moments(z, bias)), z, _winners(z, bias, gamma, pool)
 
         xs = _split(x, n_pieces)
         moments, zs, winners = _in_turn(forward, xs)
@@ -62,9 +68,9 @@ def train(
         def gradient(dy: Tensor, *_: Tensor) -> tuple[Tensor, ...]:
             def sums(dy: Tensor, winners: Tensor, z: Tensor) -> tuple[Tensor, ...]:
                 return (
-                    _totals(_partial_norm_gradients(dy, winners, mean, scale)),
-                    _totals(_partial_blocked(dy, winners, scale))[0],
-                    _totals(_partial_inactive(z, bias))[0],
+                    totals(_partial_norm_gradients(dy, winners, mean, scale)),
+                    totals(_partial_blocked(dy, winners, scale))[0],
+                    totals(_partial_inactive(z, bias))[0],
                 )
 
             dys = _split(dy, n_pieces)
@@ -98,7 +104,7 @@ def infer(
     """The block's output under fixed statistics: `scale * relu(...) + offset`, pooled."""
     # With the norm's sign folded into the kernel, the winner is always the largest.
     sign = tf.where(scale < 0, -1.0, 1.0)
-    z = convolve(x, kernel * sign)
+    z = differentiable(x, kernel * sign)
     return _pool_and_normalise(z, sign, tf.convert_to_tensor(bias), scale, offset, pool)
 
 
@@ -205,29 +211,9 @@ def _spread(
     return through_relu(z, tf.pad(direct, [(0, 0), *((0, n) for n in left_over), (0, 0)]))
 
 
-def _partial_pair(terms: Callable[..., tuple[Tensor, Tensor]], *maps: Tensor) -> Tensor:
-    """Per-channel sums of two `terms` of the `maps`, over runs of a few voxels.
-
-    XLA's CPU code makes one pass over memory per output, and is slow where it fuses arithmetic
-    into a reduction. So the pair travels as one complex number, and a run is summed term by term.
-    """
-    *space, channels = maps[0].shape[1:]
-    run = max(n for n in range(1, 17) if math.prod(space) % n == 0)
-    runs = [tf.reshape(each, (-1, run, channels)) for each in maps]
-    first, second = zip(*(terms(*(each[:, i] for each in runs)) for i in range(run)), strict=True)
-    return tf.complex(tf.add_n(first), tf.add_n(second))
-
-
-@xla
-def _totals(partial_pair: Tensor) -> Tensor:
-    # XLA sums in a tree, which stays exact on millions of near-equal terms.
-    total = tf.reduce_sum(partial_pair, axis=0)
-    return tf.stack([tf.math.real(total), tf.math.imag(total)])
-
-
 @xla
 def _partial_moments(z: Tensor, bias: Tensor) -> Tensor:
-    return _partial_pair(lambda z: (_activation(z, bias), _activation(z, bias) ** 2), z)
+    return partial_pair(lambda z: (_activation(z, bias), _activation(z, bias) ** 2), z)
 
 
 @xla
@@ -236,7 +222,7 @@ def _partial_norm_gradients(dy: Tensor, winners: Tensor, mean: Tensor, scale: Te
         dy = tf.cast(dy, tf.float32)
         return dy, dy * (_value(winners, scale) - mean)
 
-    return _partial_pair(terms, dy, winners)
+    return partial_pair(terms, dy, winners)
 
 
 @xla
@@ -244,9 +230,9 @@ def _partial_blocked(dy: Tensor, winners: Tensor, scale: Tensor) -> Tensor:
     def terms(dy: Tensor, winners: Tensor) -> tuple[Tensor, Tensor]:
         return (tf.where(_value(winners, scale) > 0, 0.0, tf.cast(dy, tf.float32)),) * 2
 
-    return _partial_pair(terms, dy, winners)
+    return partial_pair(terms, dy, winners)
 
 
 @xla
 def _partial_inactive(z: Tensor, bias: Tensor) -> Tensor:
-    return _partial_pair(lambda z: (tf.where(_activation(z, bias) > 0, 0.0, 1.0),) * 2, z)
+    return partial_pair(lambda z: (tf.where(_activation(z, bias) > 0, 0.0, 1.0),) * 2, z)

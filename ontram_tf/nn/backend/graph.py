@@ -1,6 +1,7 @@
 """Compiled functions, gradients and assertions."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import keras
@@ -15,7 +16,10 @@ def compiled(function: Callable[..., Any], *inputs: Any) -> Callable[..., Any]:
 
 def xla(function: Callable[..., Any]) -> Callable[..., Any]:
     """Fuse `function` into few passes over memory. On a CPU, keep convolutions out of it."""
-    return tf.function(function, jit_compile=True, autograph=False)
+    fused = partial(tf.function, function, jit_compile=True, autograph=False)
+    shared = fused()
+    # Each layer of a graph has its own shapes, which TensorFlow would report as retracing.
+    return lambda *arguments: (shared if tf.executing_eagerly() else fused())(*arguments)
 
 
 def value_and_gradients(
