@@ -9,6 +9,8 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 import dcm2niix
+import nibabel as nib
+import numpy as np
 
 from ontram_tf.data.scans.headers import CUT_SHORT, Header, lacks_a_slice, read_visits
 from ontram_tf.data.scans.wanted import Unusable
@@ -29,6 +31,11 @@ class Series:
     highest_b: float | None  # in the standard tag
     sequence: str
     has_gaps: bool
+    is_axial: bool
+    kernel: str
+    thickness: float  # millimetres
+    slices: int
+    rows: int
 
     def __str__(self) -> str:
         return f"{self.number}: {self.description}" if self.description else str(self.number)
@@ -81,6 +88,8 @@ def _series(sidecar: Path, is_uneven: bool, headers: list[Header]) -> Series:
     # For a CT, dcm2niix also writes the volume with its tilt removed and its spacing made even.
     endings = ("_Tilt_Eq_1", "_Eq_1", "_Tilt_1") if is_ct else ()
     corrected = (sidecar.with_name(f"{sidecar.stem}{ending}.nii") for ending in endings)
+    directions = about.get("ImageOrientationPatientDICOM", [1, 0, 0, 0, 1, 0])
+    _, rows, slices, *_ = (*nib.Nifti1Image.from_filename(sidecar.with_suffix(".nii")).shape, 1)
     return Series(
         file=next(filter(Path.exists, corrected), sidecar.with_suffix(".nii")),
         number=number,
@@ -91,4 +100,9 @@ def _series(sidecar: Path, is_uneven: bool, headers: list[Header]) -> Series:
         highest_b=max((h.b_value for h in own if h.b_value is not None), default=None),
         sequence=about.get("ScanningSequence", ""),
         has_gaps=is_uneven and (not is_ct or lacks_a_slice(own)),
+        is_axial=np.abs(np.cross(directions[:3], directions[3:])).argmax() == 2,
+        kernel=str(about.get("ConvolutionKernel", "")).upper(),
+        thickness=about.get("SliceThickness", np.inf),
+        slices=slices,
+        rows=rows,
     )

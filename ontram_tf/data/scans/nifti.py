@@ -9,11 +9,12 @@ import numpy as np
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
-from ontram_tf.data.scans.wanted import Unusable, Wanted
+from ontram_tf.data.scans.wanted import CT_WINDOWS, Unusable, Wanted
 from ontram_tf.limits import LIMITS
 
 LOWEST_DWI_B = 100
 _AIR = -1024  # Hounsfield units; scanners pad with less
+_BRAIN = (15, 70)  # Hounsfield units
 
 
 def read_nifti(file: Path, wanted: Wanted) -> tuple[nib.Nifti1Image, str]:
@@ -30,8 +31,8 @@ def read_nifti(file: Path, wanted: Wanted) -> tuple[nib.Nifti1Image, str]:
         data = data > 0 if highest > 1 else data
     elif lowest == highest:
         raise Unusable("has the same value in every voxel.")
-    elif wanted.modality == "ncct":
-        if lowest >= 0:
+    elif wanted.modality in CT_WINDOWS:
+        if lowest >= 0 and not _is_stripped_ct(data):
             raise Unusable("has no negative voxels, so it is not in Hounsfield units.")
         data = np.maximum(data, _AIR)
     return nib.as_closest_canonical(nib.Nifti1Image(data.astype("float32"), affine)), which
@@ -62,6 +63,11 @@ def read_b_values(nifti: Path) -> np.ndarray | None:
         return np.array(file.read_text(encoding="utf-8-sig").split() or ["0"], float)
     except ValueError:
         raise Unusable("has a .bval file that does not hold numbers.") from None
+
+
+def _is_stripped_ct(data: np.ndarray) -> bool:
+    """Zeros around a brain. Units shifted by 1024, or a picture's grey levels, lie higher."""
+    return data.min() == 0 and _BRAIN[0] < np.median(data[data > 0]) < _BRAIN[1]
 
 
 def _check_header(image: nib.Nifti1Pair) -> None:

@@ -1,10 +1,11 @@
 """Choosing one series of a DICOM folder, with the reason."""
 
+import re
 from collections.abc import Callable
 
 from ontram_tf.data.scans.dicom import Export, Series
 from ontram_tf.data.scans.nifti import LOWEST_DWI_B, read_b_values
-from ontram_tf.data.scans.wanted import SeriesChoice, Unusable, Wanted
+from ontram_tf.data.scans.wanted import CT_WINDOWS, SeriesChoice, Unusable, Wanted
 from ontram_tf.errors import listing
 
 Rank = tuple[int, str]  # how surely a series is the one, 0 where it is not, and why
@@ -16,9 +17,12 @@ _ADC, _EXPONENTIAL = {"ADC", "DADC", "APPARENT"}, {"EADC", "EXP", "EXPONENTIAL"}
 _SCOUT = {"LOCALIZER", "LOCALISER", "SCOUT", "SURVEY", "TOPOGRAM"}
 _NOT_DWI = {"FA", "COLFA", "TENSOR"} | _ADC | _EXPONENTIAL | _SCOUT
 _CONTRAST = {"CONTRAST", "CE", "KM", "POSTCONTRAST"}
-_PLAIN = {"NON", "NO", "WITHOUT", "WO", "PRE", "OHNE"}
+_PLAIN = {"NON", "NO", "WITHOUT", "WO", "PRE", "OHNE", "NATIV", "NATIVE", "NCCT"}
 _MASK = {"MASK", "SEG", "SEGMENTATION", "LESION", "ROI", "LABEL"}
-_NOT_PLAIN_CT = {"CTA", "ANGIO", "PERFUSION", "CTP", "MIP", "BONE"} | _SCOUT
+_ANGIOGRAM = {"CTA", "ANGIO", "ANGIOGRAM", "ANGIOGRAPHY"}
+_NOT_HEAD_CT = {"PERFUSION", "CTP", "MIP", "BONE", "MONITORING", "PREMONITORING"} | _SCOUT
+# Kernels for bone, whose noise drowns the brain: by name, and Siemens's from 60 up.
+_SHARP_KERNEL = re.compile(r"BONE|EDGE|LUNG|\b[BHJU]R?[6-9]\d")
 
 
 def choose(export: Export, wanted: Wanted) -> tuple[Series, int, str]:
@@ -30,8 +34,9 @@ def choose(export: Export, wanted: Wanted) -> tuple[Series, int, str]:
         if candidates:
             break
     if len(candidates) != 1:
+        kind = f"axial {wanted.modality}" if wanted.modality in CT_WINDOWS else wanted.modality
         raise Unusable(
-            f"has {len(candidates) or 'no'} series that could be the {wanted.modality}, among "
+            f"has {len(candidates) or 'no'} series that could be the {kind}, among "
             f"{listing(candidates or seen, 20)}. Choose one with `series`, by number or name."
         )
     if candidates[0].has_gaps:
@@ -105,9 +110,31 @@ def _as_ncct(series: Series, _is_alone: bool) -> Rank:
     is_enhanced = series.has_contrast_agent or (
         series.words & _CONTRAST and not series.words & _PLAIN
     )
-    if not series.is_ct or is_enhanced or series.words & _NOT_PLAIN_CT:
+    return _NOT if is_enhanced or series.words & _ANGIOGRAM else _as_ct(series, "CT")
+
+
+def _as_cta(series: Series, _is_alone: bool) -> Rank:
+    if series.words & _PLAIN:  # A plain scan may inherit its examination's name and agent.
         return _NOT
-    return (2, "the original axial CT") if {"ORIGINAL", "AXIAL"} <= series.words else (1, "the CT")
+    if series.words & _ANGIOGRAM:
+        return _as_ct(series, "angiogram by its name", is_named=True)
+    return _as_ct(series, "CT with contrast agent") if series.has_contrast_agent else _NOT
+
+
+def _as_ct(series: Series, kind: str, is_named: bool = False) -> Rank:
+    """Each merit outweighs all that follow it. None is required."""
+    if not (series.is_ct and series.is_axial) or series.words & _NOT_HEAD_CT:
+        return _NOT
+    merits = [
+        series.slices > 10,
+        is_named,
+        not _SHARP_KERNEL.search(series.kernel),
+        series.words >= {"ORIGINAL", "AXIAL"},
+        series.thickness <= 2,
+        series.rows == 512,
+    ]
+    rank = 1 + sum(merit << place for place, merit in enumerate(reversed(merits)))
+    return rank, f"the best axial {kind}"
 
 
 def _as_mask(series: Series, _is_alone: bool) -> Rank:
@@ -122,6 +149,7 @@ _RANKS: dict[str, Callable[[Series, bool], Rank]] = {
     "dwi": _as_dwi,
     "adc": _as_adc,
     "ncct": _as_ncct,
+    "cta": _as_cta,
     "mri": _as_any,
     "mask": _as_mask,
 }
