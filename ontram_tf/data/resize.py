@@ -44,6 +44,12 @@ def box_around(image: nib.Nifti1Image, millimetres: tuple[float, ...]) -> np.nda
     return from_matvec(edges, centre - edges.sum(axis=1) / 2)
 
 
+def grid_affine(box: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The affine of a grid of `shape` that fills `box`."""
+    steps = 1 / np.array(shape)
+    return box @ from_matvec(np.diag(steps), steps / 2)
+
+
 def resample(
     volume: np.ndarray, affine: np.ndarray, box: np.ndarray, shape: tuple[int, ...]
 ) -> np.ndarray:
@@ -60,6 +66,16 @@ def resample(
     return resize(
         affine_transform(volume, steps, first, fine, order=1, mode="grid-constant"), shape
     )
+
+
+def project(
+    volume: np.ndarray, affine: np.ndarray, box: np.ndarray, shape: tuple[int, ...]
+) -> np.ndarray:
+    """The maximum along the box's third axis, on a grid of `shape`, which ends in 1."""
+    # The maximum is taken before any shrinking, which would dim what is thin.
+    millimetres, voxel = np.linalg.norm(box[:3, :3], axis=0), max(voxel_sizes(affine).min(), 1)
+    fine = np.maximum(shape, np.rint(millimetres / (voxel, voxel, 1))).astype(int)
+    return resize(resample(volume, affine, box, tuple(fine)).max(axis=2, keepdims=True), shape)
 
 
 def _linear(size: int, edges: np.ndarray) -> np.ndarray:

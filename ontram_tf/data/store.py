@@ -13,6 +13,7 @@ import numpy as np
 from joblib import Parallel, cpu_count, delayed
 
 from ontram_tf.data.channels import Facts, Millimetres, Source, assemble
+from ontram_tf.data.ct import template
 from ontram_tf.data.scans.headers import files_below
 from ontram_tf.data.scans.nifti import b_value_file
 from ontram_tf.errors import InputError
@@ -100,6 +101,8 @@ def build_store(
                     **json.loads(files[patient].with_suffix(".json").read_text())
                 )
 
+    if any(sources[0].wanted.in_template for sources in scans.values()):
+        field_of_view = template.FIELD_OF_VIEW
     extent = None if isinstance(field_of_view, str) else tuple(map(float, field_of_view))
     convert(list(scans), extent, "Reading scans")
     if field_of_view == "common" and facts:

@@ -1,17 +1,23 @@
 """The quality sheet: three views of every volume as the network will see it, outliers first."""
 
+import io
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
+from scipy.ndimage import binary_erosion
 
+from ontram_tf.data import resize
+from ontram_tf.data.ct import template
 from ontram_tf.data.store import Stored, Volumes
 from ontram_tf.report.html import thumbnail, write_page
 
 _UNUSUAL_RATIO = {"field_of_view": 1.25, "voxel_size": 1.5}
 _ALL_ON_GRID = 0.95
+_OUTLINE_COLOUR = np.array([255, 70, 70, 230], "uint8")
 
 
 def write_quality_sheet(path: Path, modalities: Sequence[str], stored: Stored) -> None:
@@ -25,7 +31,13 @@ def write_quality_sheet(path: Path, modalities: Sequence[str], stored: Stored) -
             {"id": patient, "facts": facts, "views": views, "remarks": remarks[patient]}
         )
     patients.sort(key=lambda patient: -len(patient["remarks"]))
-    write_page(path, "quality.html", patients=patients, stored=stored, modalities=modalities)
+    outlines = _outlines(volumes.grid) if _is_registered(stored) else []
+    values = {"patients": patients, "stored": stored, "modalities": modalities}
+    write_page(path, "quality.html", **values, outlines=outlines)
+
+
+def _is_registered(stored: Stored) -> bool:
+    return any(facts.overlap is not None for facts in stored.facts.values())
 
 
 def _remarks(stored: Stored, modality: str) -> dict[str, list[str]]:
@@ -34,6 +46,8 @@ def _remarks(stored: Stored, modality: str) -> dict[str, list[str]]:
         for twin in twins:
             remarks[twin].append(f"same as {first}")
     for name, ratio in _UNUSUAL_RATIO.items() if len(ids) else ():
+        if name == "field_of_view" and _is_registered(stored):
+            continue
         sizes = np.log([getattr(facts, name) for facts in stored.facts.values()])
         for patient in ids[np.abs(sizes - np.median(sizes, axis=0)).max(axis=1) > np.log(ratio)]:
             remarks[patient].append(f"unusual {name.replace('_', ' ')}")
@@ -48,7 +62,7 @@ def _remarks(stored: Stored, modality: str) -> dict[str, list[str]]:
             < _ALL_ON_GRID,
             f"visit {facts.visit} of {facts.visits}": facts.visits > 1,
         }
-        remarks[patient] += [note for note, holds in notes.items() if holds]
+        remarks[patient] += [*facts.doubts, *(note for note, holds in notes.items() if holds)]
     return remarks
 
 
@@ -70,10 +84,33 @@ def _with_channels(volume: np.ndarray) -> np.ndarray:
 def _views(volume: np.ndarray, modality: str, field: Sequence[float]) -> list[bytes]:
     """Axial, coronal and sagittal views of a RAS volume: middle slices, or a mask's projections."""
     is_mask = modality == "mask"
+    sizes = _sizes(volume.shape, field)
     planes = [
         volume.max(axis) if is_mask else volume.take(volume.shape[axis] // 2, axis)
-        for axis in (2, 1, 0)
+        for axis in sizes
     ]
     window = (0, 1) if is_mask else np.percentile(np.concatenate(planes, axis=None), [0, 99.8])
-    sizes = (np.delete(field, axis) / max(field) for axis in (2, 1, 0))
-    return [thumbnail(p.T[::-1], window, size) for p, size in zip(planes, sizes, strict=True)]
+    return [thumbnail(p.T[::-1], window, s) for p, s in zip(planes, sizes.values(), strict=True)]
+
+
+def _sizes(grid: Sequence[int], field: Sequence[float]) -> dict[int, np.ndarray]:
+    """Each view's width and height, by the axis it looks along. A projection has one, enlarged."""
+    zooms = {2: 2} if grid[2] == 1 else {2: 1, 1: 1, 0: 1}
+    return {axis: zoom * np.delete(field, axis) / max(field) for axis, zoom in zooms.items()}
+
+
+def _outlines(grid: Sequence[int]) -> list[bytes]:
+    """The edge of the template's brain in each of the views, as transparent PNGs."""
+    brain, pictures = template.load()[1], []
+    for axis, size in _sizes(grid, template.FIELD_OF_VIEW).items():
+        if grid[2] == 1:
+            plane = resize.project(brain, template.AFFINE, template.SLAB, (*brain.shape[:2], 1))[
+                ..., 0
+            ]
+        else:
+            plane = brain.take(int((grid[axis] // 2 + 0.5) / grid[axis] * brain.shape[axis]), axis)
+        inside = np.asarray(Image.open(io.BytesIO(thumbnail(plane.T[::-1], (0, 1), size)))) > 127
+        edge = inside ^ binary_erosion(inside)
+        Image.fromarray(edge[..., None] * _OUTLINE_COLOUR).save(png := io.BytesIO(), "png")
+        pictures.append(png.getvalue())
+    return pictures

@@ -1,6 +1,7 @@
 """The section of a study file that says where its scans are, and how they are read."""
 
 import math
+import warnings
 from typing import Literal, Self
 
 from pydantic import (
@@ -12,8 +13,9 @@ from pydantic import (
     model_validator,
 )
 
+from ontram_tf.data.ct.template import default_grid
 from ontram_tf.data.matching import PLACEHOLDER
-from ontram_tf.data.scans.wanted import Modality, SeriesChoice, Visit, Wanted
+from ontram_tf.data.scans.wanted import CT_WINDOWS, Modality, SeriesChoice, Visit, Wanted
 from ontram_tf.limits import check_limit
 from ontram_tf.settings import Settings
 
@@ -39,6 +41,10 @@ class Channel(Settings):
         return Wanted(modality=self.modality, series=series, volume=self.volume, visit=visit)
 
 
+# The key `register` hides a method that abstract classes have and settings never use.
+warnings.filterwarnings("ignore", 'Field name "register" in "Images"', UserWarning)
+
+
 class Images(Channel):
     """The first channel, and what all share."""
 
@@ -48,16 +54,37 @@ class Images(Channel):
     field_of_view: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | Literal["common", "own"] = (
         "common"
     )
+    register: bool | None = None  # by default, a CT is
+    projection: bool | None = None  # by default, of a "cta"
     channels: dict[str, Channel] = Field(default_factory=dict)
     store: str = "volumes"
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         check_limit("`shape`", grid_voxels=math.prod(self.grid))
+        if self.register and self.modality not in CT_WINDOWS:
+            raise ValueError('`register` needs the modality "ncct" or "cta"')
+        if self.projection and self.modality != "cta":
+            raise ValueError('`projection` needs the modality "cta"')
+        if self._is_projected and self.grid[2] != 1:
+            raise ValueError(
+                "a projection's `shape` ends in 1. `projection = false` keeps the volume"
+            )
         return self
+
+    def wanted(self, own_series: SeriesChoice | None, visit: Visit) -> Wanted:
+        registered = self.modality in CT_WINDOWS and self.register is not False
+        space = {"registered": registered, "projected": self._is_projected}
+        return super().wanted(own_series, visit).model_copy(update=space)
+
+    @property
+    def _is_projected(self) -> bool:
+        return self.modality == "cta" and self.projection is not False
 
     @property
     def grid(self) -> tuple[int, int, int]:
+        if self.modality in CT_WINDOWS:
+            return self.shape or default_grid(self.modality, self._is_projected)
         return self.shape or (_MASK_SHAPE if self.modality == "mask" else _SCAN_SHAPE)
 
     @property
