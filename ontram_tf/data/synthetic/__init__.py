@@ -25,7 +25,7 @@ def write_cohort(
     radii = patients.pop("lesion_radius").to_numpy()
     sources = order_rng.permutation(n) if shuffle_images else np.arange(n)
     recipe = {"patients": n, "grid": grid, "seed": seed, "shuffle_images": shuffle_images}
-    _claim(folder, json.dumps(recipe))
+    claim(folder, json.dumps(recipe))
     if (folder / "patients.csv").exists():
         return
     for patient, source in track(zip(patients["id"], sources, strict=True), "Writing scans", n):
@@ -35,11 +35,12 @@ def write_cohort(
     write_csv(folder / "patients.csv", with_gaps(patients, gap_rng))
 
 
-def _claim(folder: Path, recipe: str) -> None:
+def claim(folder: Path, recipe: str) -> None:
+    """Mark the folder as this recipe's, unless it holds another cohort."""
     marker = folder / "synthetic.json"
     if marker.exists() and marker.read_text() == recipe:
         return
-    names = (marker.name, "patients.csv", "planted.csv", "dicom", "study.toml")
+    names = (marker.name, "patients.csv", "planted.csv", "dicom", "scans", "study.toml")
     if taken := [name for name in names if (folder / name).exists()]:
         raise InputError(f"{folder} holds {listing(taken)} of another cohort. Choose a new folder.")
     write_text(marker, recipe)

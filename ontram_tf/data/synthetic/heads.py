@@ -20,23 +20,25 @@ def draw_head(grid: tuple[int, int, int], radius: float, rng: np.random.Generato
     axes = [(np.arange(n) + 0.5) / n - 0.5 for n in shape]
     mm = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1) * _FIELD_OF_VIEW - rng.normal(0, 2, 3)
 
-    def ellipsoid(centre: np.ndarray, semi_axes: np.ndarray) -> np.ndarray:
-        depth = (1 - np.linalg.norm((mm - centre) / semi_axes, axis=-1)) * semi_axes.mean()
-        return expit(depth / 1.5)
-
-    brain = ellipsoid(np.zeros(3), _BRAIN * rng.uniform(0.94, 1.06, 3))
+    brain = ellipsoid(mm, np.zeros(3), _BRAIN * rng.uniform(0.94, 1.06, 3))
     texture = gaussian_filter(rng.normal(size=shape), 1.0)
     tissue = 1 + 0.06 * texture / texture.std()
     for side in (-1, 1):
         ventricle = np.array([7, 26, 10]) * rng.uniform(0.8, 1.3)
-        tissue *= 1 - 0.7 * ellipsoid(np.array([12 * side, 0, 8]), ventricle)
+        tissue *= 1 - 0.7 * ellipsoid(mm, np.array([12 * side, 0, 8]), ventricle)
     if radius:
         centre = np.array([rng.choice([-1, 1]) * rng.uniform(20, 32), *rng.uniform(-22, 22, 2)])
         stretch = np.exp(rng.uniform(-0.15, 0.15, 3))
-        lesion = ellipsoid(centre, radius * stretch / np.cbrt(stretch.prod()))
+        lesion = ellipsoid(mm, centre, radius * stretch / np.cbrt(stretch.prod()))
         tissue += lesion * (2.2 - tissue)
     rician = np.hypot(brain * tissue + rng.normal(0, 0.04, shape), rng.normal(0, 0.04, shape))
     return (rician * rng.uniform(200, 600)).astype("uint16")
+
+
+def ellipsoid(mm: np.ndarray, centre: np.ndarray, semi_axes: np.ndarray) -> np.ndarray:
+    """From 1 inside to 0 outside, with a soft edge, at the points `mm` of shape (..., 3)."""
+    depth = (1 - np.linalg.norm((mm - centre) / semi_axes, axis=-1)) * semi_axes.mean()
+    return expit(depth / 1.5)
 
 
 def write_dicom(folder: Path, volume: np.ndarray, patient: str) -> None:

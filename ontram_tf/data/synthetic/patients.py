@@ -1,5 +1,7 @@
 """A table like the thesis's table 2.2, with outcomes drawn from known coefficients."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -36,7 +38,7 @@ def draw_patients(n: int, rng: np.random.Generator) -> pd.DataFrame:
         {
             "age": np.clip(rng.normal(67.5, 15, n), 18, 99).round(),
             "sex": rng.random(n) < 0.62,
-            "mrs_before": rng.choice(len(_MRS_BEFORE), n, p=_MRS_BEFORE),
+            "mrs_before": draw_mrs_before(n, rng),
             "nihss": np.minimum(rng.negative_binomial(0.7, 0.128, n), 42),
         }
         | {name: rng.random(n) < p for name, p in zip(RISK_FACTORS, _PREVALENCES, strict=True)}
@@ -50,7 +52,7 @@ def draw_patients(n: int, rng: np.random.Generator) -> pd.DataFrame:
     )
 
     table = x.astype({"age": int}).assign(
-        id=[f"S{number:04d}" for number in range(1, n + 1)],
+        id=patient_ids(n),
         sex=np.where(x["sex"], "male", "female"),
         event=np.where(stroke, "Stroke", "TIA"),
         mrs=mrs,
@@ -60,10 +62,20 @@ def draw_patients(n: int, rng: np.random.Generator) -> pd.DataFrame:
     return table[["id", *PREDICTORS, "event", "mrs", "lesion_radius"]]
 
 
-def with_gaps(patients: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    """Blank cells completely at random, as often as in table 2.2."""
+def draw_mrs_before(n: int, rng: np.random.Generator) -> np.ndarray:
+    return rng.choice(len(_MRS_BEFORE), n, p=_MRS_BEFORE)
+
+
+def patient_ids(n: int) -> list[str]:
+    return [f"S{number:04d}" for number in range(1, n + 1)]
+
+
+def with_gaps(
+    patients: pd.DataFrame, rng: np.random.Generator, gaps: Mapping[str, float] = _GAPS
+) -> pd.DataFrame:
+    """Blank cells completely at random, by default as often as in table 2.2."""
     table = patients.convert_dtypes()
-    return table.assign(**{k: table[k].mask(rng.random(len(table)) < p) for k, p in _GAPS.items()})
+    return table.assign(**{k: table[k].mask(rng.random(len(table)) < p) for k, p in gaps.items()})
 
 
 def planted_effects() -> pd.DataFrame:
