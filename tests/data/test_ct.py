@@ -83,7 +83,7 @@ def test_the_real_head_comes_out_stripped_and_aligned(data):
     brain = volume > 0.02
     assert 2 * (brain & expected).sum() / (brain.sum() + expected.sum()) > 0.93
     assert 0.25 < np.median(volume[brain]) < 0.4 and (volume[brain] > 0.95).mean() < 0.005
-    # This patient's old infarct is in the left occipital lobe.
+    # In the scanner's own coordinates, the left occipital lobe has a dark patch.
     assert volume[33:41, 25:35, 36:40].mean() < volume[::-1][33:41, 25:35, 36:40].mean() - 0.05
 
 
@@ -101,10 +101,15 @@ def test_known_rotations_of_the_real_head_are_recovered(degrees, real, unturned)
     assert np.degrees(Rotation.from_matrix(error[:3, :3]).magnitude()) < 2
 
 
-@pytest.mark.parametrize("kind", ["whole", "stripped", "with a body"])
+@pytest.mark.parametrize("kind", ["whole", "stripped", "sheared", "with a body"])
 def test_a_known_pose_is_recovered(kind, heads, scans):
     image = scans["ncct"]
-    if kind == "stripped":
+    if kind == "sheared":  # as a gantry's tilt leaves a NIfTI file
+        shear = from_matvec(np.array([[1, 0, 0], [0, 1, 0.3], [0, 0, 1]]))
+        image = moved(
+            scanned(heads["ncct"], np.linalg.inv(shear) @ POSE, 3, np.random.default_rng(0)), shear
+        )
+    elif kind == "stripped":
         image = moved(stripped(heads["ncct"], (61, 73, 61), np.random.default_rng(0)), POSE)
     elif kind == "with a body":
         units = np.pad(image.dataobj, [(0, 0), (0, 0), (100, 0)], constant_values=40)
@@ -136,7 +141,13 @@ def test_a_flip_of_the_projection_mirrors_it_about_the_midline():
 
 
 def test_a_volume_is_the_same_alone_in_a_batch_and_on_any_threads(scans, store):
-    batch = store({"A": [scans["ncct"]], "B": [scans["ncct"].slicer[1:]]}, modality="ncct")
+    # Files that differ only in their air are each converted, and at the same time.
+    units, affine = np.asarray(scans["ncct"].dataobj), scans["ncct"].affine
+    copies = {
+        k: [nib.Nifti1Image(units + k * (units == -1000), affine, dtype="int16")] for k in range(4)
+    }
+    batch = store(copies, modality="ncct")
+    assert len(set(batch.volumes.files)) == 4 and len(set(batch.volumes.digests)) == 1
     threads = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
     try:
         for count in (1, 5):

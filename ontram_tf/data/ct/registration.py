@@ -104,7 +104,10 @@ def _improve(transform: Any, look: np.ndarray, affine: np.ndarray, blur: float, 
     method.SetMetricFixedMask(near_brain)
     method.SetMetricUseFixedImageGradientFilter(False)
     method.SetMetricUseMovingImageGradientFilter(False)
-    method.SetOptimizerAsLBFGSB(numberOfIterations=50, costFunctionConvergenceFactor=1e10)
+    # ITK's L-BFGS-B is quicker, but threads share its state, and its steps can leave the scan.
+    method.SetOptimizerAsRegularStepGradientDescent(
+        learningRate=blur / _UNIT, minStep=1e-3, numberOfIterations=50, relaxationFactor=0.6
+    )
     method.SetInterpolator(sitk.sitkLinear)
     method.SetInitialTransform(transform, inPlace=True)
     try:
