@@ -7,6 +7,7 @@ from typing import Annotated
 import features
 import importing
 import networks
+import resnet
 import tables
 from measuring import Peers
 from typer import Argument, Option
@@ -16,6 +17,7 @@ from ontram_tf.errors import InputError, suggestion
 
 SUITES = {
     "training": networks.training,
+    "resnet": resnet.training,
     "memory": networks.memory,
     "learning": networks.learning,
     "tables": tables.measure,

@@ -61,8 +61,9 @@ class BatchNorm(keras.layers.Layer):
         """Move the running statistics toward one batch's."""
         self.batches_seen.assign_add(1)
         share = ops.maximum(4 / (self.batches_seen + 3), 1 - self.momentum)
-        self.mean.assign_add(share * (mean - self.mean))
-        self.variance.assign_add(share * (variance - self.variance))
+        # Not as a step from the old value: 1 + (v - 1) loses the tiny variance of a mask.
+        self.mean.assign((1 - share) * self.mean + share * mean)
+        self.variance.assign((1 - share) * self.variance + share * variance)
 
     def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
         return input_shape
