@@ -157,7 +157,7 @@ def with_gradients(function, inputs, upstream):
     [
         (noise, (3, 9, 8, 7, 16), 3, 1),
         (noise, (3, 10, 9, 8, 16), 3, 2),
-        (noise, (3, 8, 9, 7, 16), 1, 2),
+        (noise, (3, 10, 9, 7, 16), 1, 2),
         (noise, (3, 7, 6, 8, 2), 5, 1),
         (noise, (3, 11, 8, 9, 1), 7, 2),
         (noise, (8, 2, 1, 3, 128), 3, 1),
@@ -202,7 +202,6 @@ def test_conv_norm_output_and_every_gradient_match_float64(
     errors = dict(
         zip(["x", "shortcut", "kernel", "gamma", "beta"], map(error, gradients, exact), strict=True)
     )
-    print("ERR", kernels, shape, {k: float(f"{v:.1g}") for k, v in errors.items()})
     assert error(y, exact_y) < (6e-3 if "bfloat16" in kernels else 1e-5)
     assert max(errors.values()) < (0.015 if "bfloat16" in kernels else 1e-4), errors
 

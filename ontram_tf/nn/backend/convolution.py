@@ -3,20 +3,32 @@
 Kernels are cubes of odd size k, and maps are padded by k // 2 on every side.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
+from numpy.lib.stride_tricks import sliding_window_view
 from tensorflow import Tensor
 
 from ontram_tf.nn.backend.graph import xla
 from ontram_tf.nn.backend.padding import padded
 
 _THIN, _WIDE = 3, 128  # channels
+_SMALL = 64  # voxels of output
 
 
 def differentiable(x: Tensor, kernel: Tensor, stride: int = 1) -> Tensor:
-    """`convolve`, with the gradients below. A graph prunes the one that nothing reads."""
+    """The convolution with a float32 `kernel`, in the dtype of `x` unless the map is small.
+
+    A graph prunes any gradient that nothing reads, such as that of a network's input.
+    """
+    space = [-(-size // stride) for size in x.shape[1:4]]
+    if math.prod(space) <= _SMALL:
+        return _by_patches(tf.cast(x, tf.float32), kernel, stride, space)
+    kernel = tf.cast(kernel, x.dtype)
+    if x.dtype == tf.bfloat16 and stride == 2 and x.shape[-1] <= _THIN:
+        return _by_cells(x, kernel, space)
 
     @tf.custom_gradient
     def convolution(x: Tensor, kernel: Tensor) -> tuple[Tensor, Callable[..., list[Tensor]]]:
@@ -54,6 +66,33 @@ def kernel_gradient(x: Tensor, kernel: Tensor, upstream: Tensor, stride: int = 1
     if stride == 1 and x.shape[-1] <= _THIN:
         return _in_two_dimensions(x, kernel.shape, upstream)
     return _by_matrix_products(x, kernel.shape, upstream, stride)
+
+
+def _by_patches(x: Tensor, kernel: Tensor, stride: int, space: list[int]) -> Tensor:
+    """One matrix product. On a small map, oneDNN spends its time rearranging the kernel."""
+    size, _, _, channels, filters = kernel.shape
+    voxels = math.prod(x.shape[1:4])
+    # Each voxel's number, framed with that of one extra voxel of zeros.
+    numbers = np.pad(np.arange(voxels).reshape(x.shape[1:4]), size // 2, constant_values=voxels)
+    windows = sliding_window_view(numbers, [size] * 3)[::stride, ::stride, ::stride]
+    rows = tf.pad(tf.reshape(x, (-1, voxels, channels)), [(0, 0), (0, 1), (0, 0)])
+    patches = tf.reshape(tf.gather(rows, windows.ravel(), axis=1), (-1, size**3 * channels))
+    return tf.reshape(patches @ tf.reshape(kernel, (-1, filters)), (-1, *space, filters))
+
+
+def _by_cells(x: Tensor, kernel: Tensor, space: list[int]) -> Tensor:
+    """Stride 2 as stride 1 over cells of 2x2x2 voxels, as bfloat16 is slow with few channels."""
+    margin = kernel.shape[0] // 2
+
+    def cells(maps: Tensor, before: int, counts: list[int]) -> Tensor:
+        after = 2 * np.array(counts) - maps.shape[1:4] - before
+        maps = tf.pad(maps, [(0, 0), *((before, int(n)) for n in after), (0, 0)])
+        maps = tf.reshape(maps, (-1, counts[0], 2, counts[1], 2, counts[2], 2 * x.shape[-1]))
+        return tf.reshape(tf.transpose(maps, (0, 1, 3, 5, 2, 4, 6)), (-1, *counts, 8 * x.shape[-1]))
+
+    kernel = cells(tf.transpose(kernel, (4, 0, 1, 2, 3)), 0, [margin + 1] * 3)
+    x = cells(x, margin, [size + margin for size in space])
+    return tf.nn.conv3d(x, tf.transpose(kernel, (1, 2, 3, 4, 0)), [1] * 5, "VALID")
 
 
 def _in_two_dimensions(x: Tensor, shape: tf.TensorShape, upstream: Tensor) -> Tensor:

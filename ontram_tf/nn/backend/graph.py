@@ -1,7 +1,7 @@
 """Compiled functions, gradients and assertions."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache
 from typing import Any
 
 import keras
@@ -16,10 +16,14 @@ def compiled(function: Callable[..., Any], *inputs: Any) -> Callable[..., Any]:
 
 def xla(function: Callable[..., Any]) -> Callable[..., Any]:
     """Fuse `function` into few passes over memory. On a CPU, keep convolutions out of it."""
-    fused = partial(tf.function, function, jit_compile=True, autograph=False)
-    shared = fused()
-    # Each layer of a graph has its own shapes, which TensorFlow would report as retracing.
-    return lambda *arguments: (shared if tf.executing_eagerly() else fused())(*arguments)
+    # Layers of one shape share a compilation. One function for all would be reported as retracing.
+    for_shapes = cache(lambda _: tf.function(function, jit_compile=True, autograph=False))
+
+    def call(*arguments: Any) -> Any:
+        shapes = str([getattr(each, "shape", each) for each in keras.tree.flatten(arguments)])
+        return for_shapes(shapes)(*arguments)
+
+    return call
 
 
 def value_and_gradients(

@@ -14,7 +14,7 @@ from ontram_tf.nn.norm import BatchNorm
 EPSILON = 1e-5
 
 # Fusing the norm of a map with fewer values takes longer to compile than it saves.
-_SMALLEST_FUSED_MAP = 2**13
+_SMALLEST_FUSED_MAP = 2**15
 
 
 @registered
@@ -58,7 +58,7 @@ class ConvNorm(Layer):
         """`counted` says which samples enter the batch's statistics, as in `BatchNorm`."""
         training = bool(training and self.trainable)
         x, is_fused = for_kernels(inputs, self.compute_dtype, training, self.size)
-        z = self._convolve(x, ops.cast(self.kernel, x.dtype), is_fused)
+        z = self._convolve(x, is_fused)
         if is_fused and training and math.prod(z.shape[1:]) >= _SMALLEST_FUSED_MAP:
             return self._fused_norm(z, shortcut, counted)
         y = ops.cast(z, self.compute_dtype)
@@ -67,13 +67,13 @@ class ConvNorm(Layer):
             y = y + ops.cast(shortcut, self.compute_dtype)
         return ops.relu(y) if self.relu else y
 
-    def _convolve(self, x: Tensor, kernel: Tensor, is_fused: bool) -> Tensor:
+    def _convolve(self, x: Tensor, is_fused: bool) -> Tensor:
         if is_fused and len(x.shape) == 5:
             from ontram_tf.nn.backend import convolution
 
-            return convolution.differentiable(x, kernel, self.stride)
+            return convolution.differentiable(x, ops.convert_to_tensor(self.kernel), self.stride)
         x, mode = padded(x, self.size, self.stride)
-        return ops.conv(x, kernel, self.stride, mode)
+        return ops.conv(x, ops.cast(self.kernel, x.dtype), self.stride, mode)
 
     def _fused_norm(self, z: Tensor, shortcut: Tensor, counted: Tensor) -> Tensor:
         from ontram_tf.nn.backend import fused_norm
