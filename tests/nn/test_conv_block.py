@@ -7,6 +7,7 @@ import pytest
 import tensorflow as tf
 
 from ontram_tf import image_network
+from ontram_tf.nn.backend import graph
 from ontram_tf.nn.backend.device import KERNELS, cpu_has_bfloat16
 from ontram_tf.nn.conv_block import ConvBlock
 from ontram_tf.nn.ct.conv_norm import ConvNorm
@@ -226,14 +227,15 @@ def test_max_pooling_and_its_gradient_match_float64(dtype, shape, stride):
     assert errors[0] == 0 and errors[1] < (0.01 if dtype == "bfloat16" else 1e-6)
 
 
-@pytest.mark.parametrize("name", ["thesis", "custom3d-siamese-tangle"])
+@pytest.mark.parametrize("name", ["thesis", "custom3d-mirror"])
 def test_saliency_is_the_same_with_every_kind_of_kernel(name, monkeypatch):
     network, rng = image_network(name, (9, 8, 8, 1), seed=0), np.random.default_rng(0)
     x, found = tf.constant(noise((2, 9, 8, 8, 1), rng), "float32"), []
     upstream = tf.ones((2, network.output_shape[1]))
     for each in KERNELS:
         monkeypatch.setenv("ONTRAM_KERNELS", each)
-        found.append(tf.function(with_gradients, autograph=False)(network, [x], upstream)[1])
+        saliency = graph.compiled(lambda x: with_gradients(network, [x], upstream), network.input)
+        found.append(saliency(x)[1])
     assert max(error(each, tf.cast(found[0], "float64")) for each in found) < 1e-4
 
 

@@ -28,8 +28,8 @@ if keras.backend.backend() == "jax":
 
 EVERY_NAME = [name for name in NETWORKS if name != "compact"]
 EACH_PART_ONCE = [
-    "resnet18",
-    "custom3d-mirror",
+    "custom3d",
+    "resnet18-mirror",
     "custom3d-siamese-after",
     "custom3d-siamese-before-gap",
     "deepsymnet-siamese-tangle",
@@ -83,7 +83,12 @@ def planted(n, shape, rng):
 def classifier(stage, learning_rate=1e-3):
     head = keras.layers.Dense(1, kernel_initializer="zeros")
     model = keras.Model(stage.input, head(stage.output))
-    model.compile(keras.optimizers.Adam(learning_rate), keras.losses.BinaryCrossentropy(True))
+    # TensorFlow takes longer to trace a deep network than to run its few steps without a graph.
+    is_deep = keras.backend.backend() == "tensorflow" and len(stage.trainable_weights) > 40
+    loss = keras.losses.BinaryCrossentropy(from_logits=True)
+    model.compile(
+        keras.optimizers.Adam(learning_rate), loss, run_eagerly=is_deep and not IS_THOROUGH
+    )
     return model
 
 

@@ -17,9 +17,9 @@ Conv = Callable[..., Tensor]  # (x, name, filters, size, stride=1, relu=True, sh
 def from_scratch(seeds: Seeds, counted: Tensor = None) -> Conv:
     """Convolutions that learn, with batch statistics from the `counted` samples or from all."""
 
-    def conv(x: Tensor, name: str, *sizes: int, shortcut: Tensor = None, **options: Any) -> Tensor:
-        layer = ConvNorm(*sizes, **options | {"seed": next(seeds), "name": name.replace(".", "_")})
-        return layer(x, shortcut=shortcut, counted=counted)
+    def conv(x: Tensor, name: str, *sizes: Any, shortcut: Tensor = None, **options: Any) -> Tensor:
+        options |= {"seed": next(seeds), "name": name.replace(".", "_")}
+        return ConvNorm(*sizes, **options)(x, shortcut=shortcut, counted=counted)
 
     return conv
 

@@ -4,6 +4,7 @@ A patient's two sides travel as neighbours in one batch. So they share the encod
 its batch statistics, and an asymmetry is not normalised away.
 """
 
+import math
 from typing import Any
 
 from keras import KerasTensor as Tensor
@@ -65,7 +66,8 @@ class Tangle(Layer):
     def call(self, inputs: Tensor) -> Tensor:
         # TensorFlow has no grouped 3D convolution for CPUs, so this sums depthwise 2D ones.
         width, *plane = inputs.shape[1:]
-        framed = ops.pad(inputs, [(0, 0), (1, 1), (0, 0), (0, 0), (0, 0)])
+        flat = ops.reshape(inputs, (-1, width, math.prod(plane)))  # Slices of it copy faster.
+        framed = ops.pad(flat, [(0, 0), (1, 1), (0, 0)])
         total = sum(
             ops.depthwise_conv(
                 ops.reshape(side[:, tap : tap + width], (-1, *plane)),
