@@ -1,6 +1,6 @@
 """The thesis's experiment on Event: a stroke against a TIA."""
 
-from ontram_tf import cli
+from ontram_tf import scripts
 from ontram_tf.data.registry import EVENT
 from ontram_tf.published import thesis_settings
 
@@ -13,4 +13,4 @@ PUBLISHED = thesis_settings(
 )
 
 if __name__ == "__main__":
-    cli.experiment("event", __doc__, {"outcome": OUTCOME}, PUBLISHED)
+    scripts.experiment("event", __doc__, {"outcome": OUTCOME}, PUBLISHED)

@@ -1,6 +1,6 @@
 """The thesis's experiment on the binary mRS: above 2 against up to 2."""
 
-from ontram_tf import cli
+from ontram_tf import scripts
 from ontram_tf.data.registry import MRS_LEVELS
 from ontram_tf.published import thesis_settings
 
@@ -12,4 +12,4 @@ PUBLISHED = thesis_settings(
 )
 
 if __name__ == "__main__":
-    cli.experiment("mrs_binary", __doc__, {"outcome": {"cut": 2}}, PUBLISHED, MRS_LEVELS)
+    scripts.experiment("mrs_binary", __doc__, {"outcome": {"cut": 2}}, PUBLISHED, MRS_LEVELS)

@@ -1,6 +1,6 @@
 """The thesis's experiment on the ordinal mRS, or on whatever levels the cohort declares."""
 
-from ontram_tf import cli
+from ontram_tf import scripts
 from ontram_tf.published import thesis_settings
 
 PUBLISHED = thesis_settings(
@@ -11,4 +11,4 @@ PUBLISHED = thesis_settings(
 )
 
 if __name__ == "__main__":
-    cli.experiment("mrs_ordinal", __doc__, {"outcome": {"cut": None}}, PUBLISHED)
+    scripts.experiment("mrs_ordinal", __doc__, {"outcome": {"cut": None}}, PUBLISHED)

@@ -2,7 +2,6 @@
 
 import errno
 import sys
-from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -18,6 +17,9 @@ if TYPE_CHECKING:
     from ontram_tf.workflow import Finished, Prepared
 
 StudyFile = Annotated[Path, Argument(metavar="STUDY.toml", help="The study file.")]
+ResultFolder = Annotated[Path, Argument(metavar="DIR", help="A finished study's result folder.")]
+Patterns = Annotated[list[str] | None, Option(help="A pattern such as 'new/{id}'.")]
+Pretrained = Annotated[str | None, Option(help="ImageNet weights: 'download', or their folder.")]
 Workers = Annotated[int | None, Option(min=1, help="Run fits on this many local processes.")]
 Scheduler = Annotated[str | None, Option(help="Run fits on the Dask cluster at this address.")]
 Threads = Annotated[int | None, Option(min=1, help="Threads per fit; by default, all cores.")]
@@ -88,7 +90,7 @@ def run(
     threads: Threads = None,
 ) -> None:
     """Prepare, fit, score and report. Run again, it resumes."""
-    _run(study, out, workers=workers, scheduler=scheduler, threads=threads)
+    run_study(study, out, workers=workers, scheduler=scheduler, threads=threads)
 
 
 @app.command()
@@ -153,43 +155,6 @@ def evaluate(
     show(workflow.evaluate(file, out, levels=order, cut=cut, synthetic=synthetic, **reading))
 
 
-def experiment(
-    name: str,
-    about: str | None,
-    changes: Mapping[str, Any],
-    published_settings: Mapping[str, Any],
-    needs_levels: Sequence[int] | None = None,
-) -> None:
-    """The command line of an experiment script: a prepared cohort's study, with `changes`."""
-
-    def script(
-        cohort: Annotated[Path, Argument(help="A folder from data_prep/, or a study file.")],
-        out: Annotated[Path | None, Option(help=f"By default, COHORT/{name}.")] = None,
-        published: Annotated[bool, Option("--published", help="The thesis's settings.")] = False,
-        members: Annotated[int | None, Option(min=1, help="Networks per fold.")] = None,
-        workers: Workers = None,
-        scheduler: Scheduler = None,
-        threads: Threads = None,
-    ) -> None:
-        from ontram_tf import workflow
-
-        study = cohort / "study.toml" if cohort.is_dir() else cohort
-        if needs_levels:
-            workflow.check_outcome_levels(study, needs_levels)
-        _run(
-            study,
-            out or study.with_name(f"{name}-published" if published else name),
-            changes=[changes, published_settings if published else {}]
-            + ([{"members": members}] if members else []),
-            workers=workers,
-            scheduler=scheduler,
-            threads=threads,
-        )
-
-    script.__doc__ = about
-    run_script(script)
-
-
 def run_script(function: Any) -> None:
     """Make `function` a program with the errors and exit statuses of `ontram`."""
     program = new_app()
@@ -197,10 +162,11 @@ def run_script(function: Any) -> None:
     main(program)
 
 
-def _run(study: Path, out: Path | None, **options: Any) -> None:
+def run_study(study: Path, out: Path | None, **options: Any) -> "Finished":
     from ontram_tf import workflow
 
-    show(workflow.run(study, out, on_prepared=_show_prepared, **options))
+    show(finished := workflow.run(study, out, on_prepared=_show_prepared, **options))
+    return finished
 
 
 def _show_prepared(prepared: "Prepared") -> None:

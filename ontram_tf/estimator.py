@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from ontram_tf import archive, inputs
 from ontram_tf.errors import FitError, InputError, listing, suggestion, warn
 from ontram_tf.settings import Formula, Settings, Training
-from ontram_tf.settings.networks import pretrained_digest
+from ontram_tf.settings.networks import weights_digest
 from ontram_tf.stats import likelihood
 from ontram_tf.stats.coefficients import Estimates, effect_rows
 from ontram_tf.stats.design import Design
@@ -195,7 +195,7 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
         if terms.warm_start and warm_start is None:
             seed = int(rng.integers(2**31))
             warm_start = clone(self).set_params(model=terms.warm_start, random_state=seed)
-            options = {"sample_weight": outcomes.weights, "validation": self.validation_}
+            options: Any = {"sample_weight": outcomes.weights, "validation": self.validation_}
             warm_start.fit(None, y, images=images, on_epoch=on_epoch, **options)
         outcomes = outcomes.times(1 / problem.outcomes.weights.mean())
         self._fit_networks(x, images, outcomes, problem, warm_start, rng, on_epoch)
@@ -315,7 +315,7 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
         return self.training_settings()
 
     def _pretrained_digest(self) -> str | None:
-        return pretrained_digest(self.network, self.pretrained) if self.terms.reads_images else None
+        return weights_digest(self.network, self.pretrained) if self.terms.reads_images else None
 
     def _predictors(self, X: Any, n: int) -> pd.DataFrame:
         return inputs.as_frame(X) if self.terms.reads_table else pd.DataFrame(index=range(n))
@@ -431,6 +431,6 @@ def load(path: str | PathLike[str]) -> Any:
 
         return load_network(Path(path))
     params, fitted, networks = archive.read_model(Path(path))
-    model = ONTRAM(**params | {"ranges": dict(params["ranges"]) or None})
+    model = ONTRAM(**params).set_params(ranges=dict(params["ranges"]) or None)
     model.__dict__.update(fitted, classes_=np.array(params["levels"]), networks_=networks)
     return model

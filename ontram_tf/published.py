@@ -1,4 +1,4 @@
-"""The training settings of Petermann (2021), as changes to a study file."""
+"""The training settings of the two publications, as changes to a study file."""
 
 from typing import Any
 
@@ -25,3 +25,15 @@ def thesis_settings(
 
 def _stage(adam: Adam) -> dict[str, Any]:
     return dict(zip(("epochs", "learning_rate", "batch_size"), adam, strict=True))
+
+
+# The occlusion detector of Oliveira et al. (2023).
+OCCLUSION_TRAINING = {
+    "epochs": 150,
+    "patience": 150,
+    "learning_rate": 2e-4,
+    "shift_learning_rate": 2e-4,
+    "decay_every": 50,
+    "weight_decay": 1e-3,
+}
+QUICK_OCCLUSION_TRAINING = {"epochs": 30, "learning_rate": 3e-3, "shift_learning_rate": 3e-3}

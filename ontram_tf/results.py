@@ -15,6 +15,7 @@ FORMAT = 1
 DESCRIPTION = "study.json"
 REPORT = "report.html"
 EXTERNAL = "external"  # the result folder of an external cohort, inside the study's
+PAPER, EXPLANATIONS = "paper", "explanations"
 TABLES = (
     "analysis_table",
     "biomarkers",
@@ -39,7 +40,15 @@ TABLES = (
     "predictions",
     "treatment",
 )
-OWN_NAMES = (*(f"{name}.csv" for name in TABLES), REPORT, EXTERNAL, "figures", "models")
+OWN_NAMES = (
+    *(f"{name}.csv" for name in TABLES),
+    REPORT,
+    EXTERNAL,
+    PAPER,
+    EXPLANATIONS,
+    "figures",
+    "models",
+)
 
 
 def write_tables(folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:

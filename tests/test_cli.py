@@ -43,12 +43,12 @@ def test_bad_input_ends_with_status_2_and_no_traceback(table, named, python, mak
     assert named in message and "Traceback" not in message
 
 
-def test_the_demo_runs_all_four_models_and_says_synthetic(python, tmp_path):
+def test_the_demo_runs_its_models_and_says_synthetic(python, tmp_path):
     done = python("-m", "ontram_tf", "demo", "--out", tmp_path)
     assert "synthetic" in done.stdout and " left" in done.stderr
     nll = pd.read_csv(tmp_path / "results/metrics.csv").query("metric == 'nll'")
-    assert list(nll["model"]) == ["POLR", "SI-LSx", "CIb", "CIb-LSx"]
+    assert list(nll["model"]) == ["POLR", "SI-LSx", "CIb", "CIb-LSx", "SI-LSx-CSb"]
     assert (nll["value"] < 1.75).all()
     page = (tmp_path / "results/report.html").read_text()
-    assert "Synthetic data" in page and page.count("data:image/png") == 8
-    assert len(list(tmp_path.glob("results/figures/*.pdf"))) == 8
+    assert "Synthetic data" in page and page.count("data:image/png") == 10
+    assert len(list(tmp_path.glob("results/figures/*.pdf"))) == 10

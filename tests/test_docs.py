@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ontram_tf import cli, workflow
 from ontram_tf.study.definition import Study
+from ontram_tf.study.other_cohorts import external_study
 
 PAGES = ("study-file.md", "result-files.md", "python.md", "method.md")
 
@@ -35,7 +36,7 @@ def test_the_page_on_your_own_data_shows_a_valid_study(root):
     study = Study.parse(
         tomllib.loads("".join(re.findall(r"```toml\n(.*?)```", text, re.S))), "page"
     )
-    assert study.channel_kinds == study.external_study.channel_kinds == ["dwi", "adc", "mask"]
+    assert study.channel_kinds == external_study(study).channel_kinds == ["dwi", "adc", "mask"]
 
 
 def test_links_lead_somewhere(root):

@@ -17,16 +17,18 @@ from ontram_tf.nn.architecture import Architecture
 from ontram_tf.nn.engine import engine_for
 from ontram_tf.nn.rows import Rows
 from ontram_tf.settings import AUGMENTATIONS
+from ontram_tf.stats.outcomes import Outcomes
+from ontram_tf.stats.terms import Terms
 
 SMALL_GRID = (32, 40, 32)
 rng = np.random.default_rng(0)
 
 
 def speed() -> dict[str, float]:
-    volumes = rng.standard_normal((BATCH, *GRID), "float32")
-    every = np.arange(BATCH)
-    rows = Rows(np.empty((BATCH, 0)), every % 7, np.ones(BATCH), volumes, every)
-    engine = engine_for(Architecture(7, 0, "thesis", (*GRID, 1)))
+    volumes = rng.standard_normal((BATCH, *GRID, 1), "float32")
+    outcomes = Outcomes.exactly(np.arange(BATCH) % 7, np.ones(BATCH), 7)
+    rows = Rows.of(np.empty((BATCH, 0)), volumes, outcomes)
+    engine = engine_for(Architecture(Terms.parse("CIb"), 7, 0, image_shape=(*GRID, 1)))
     return {
         "our training": ms_per_volume(lambda: engine.step(rows, AUGMENTATIONS["thesis"], rng)),
         "our prediction": ms_per_volume(lambda: engine.transform(rows)),

@@ -58,7 +58,7 @@ def assemble(
     if wanted.projected and not (wanted.registered or ct.is_in_template_space(first)):
         raise InputError(
             f"the {sources[0].name} is not a stripped brain in the template's space, so it cannot "
-            "be projected. Remove `register = false`, or set `projection = false`."
+            "be projected. Remove `registration = false`, or set `projection = false`."
         )
     box = (
         BOX

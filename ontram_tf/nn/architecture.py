@@ -44,7 +44,8 @@ class Architecture:
             inputs["table"] = keras.Input((self.n_columns,), name="table", dtype=dtype)
 
         if "CIb" in self.terms:
-            scale = 0.1 if self.network in OF_THE_THESIS else 1
+            # Other networks move all cutpoints together ten times as readily as they spread them.
+            scale = [0.1 if self.network in OF_THE_THESIS else 1] + [0.1] * (self.n_classes - 2)
             h = CumulativeIntercept(self.n_classes, scale, seed=seeds[1], name="intercept")(
                 features
             )

@@ -61,7 +61,7 @@ class RegionNorm(BatchNorm):
         self.batches_seen = self.add_weight(name="batches_seen", shape=(), **fixed)
         self.variance.assign(ops.ones_like(self.variance))
 
-    def call(self, inputs: Tensor, training: bool = False) -> Tensor:
+    def call(self, inputs: Tensor, counted: None = None, training: bool = False) -> Tensor:
         mean, variance = self.mean, self.variance
         if training and self.trainable:
             mean = ops.mean(inputs, axis=0)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ontram_tf.nn.architecture import Architecture, beta_of, network_of
 from ontram_tf.nn.engine import Engine, engine_with
+from ontram_tf.nn.networks import slice_importance
 from ontram_tf.nn.rows import Rows
 from ontram_tf.nn.saliency import saliency
 from ontram_tf.nn.stages import stage_of, staged
@@ -49,15 +50,8 @@ class Ensemble:
 
     def slice_importance(self, images: Any) -> np.ndarray:
         """(n, slices), for a multiple-instance network."""
-        from ontram_tf.nn.networks import slice_importance
-
-        rows = self._rows(np.empty((images.shape[0], 0)), images)
-        return np.concatenate(
-            [
-                np.mean([slice_importance(network_of(m), batch.volumes()) for m in self.members], 0)
-                for batch in rows.batches(4)
-            ]
-        )
+        inputs = staged(images, self.settings)
+        return np.mean([slice_importance(network_of(m), inputs) for m in self.members], axis=0)
 
     def _rows(self, x: np.ndarray, images: Any) -> Rows:
         return Rows.of(x, staged(images, self.settings) if self.terms.reads_images else None)

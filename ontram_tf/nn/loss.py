@@ -33,9 +33,9 @@ class OrdinalNLL(keras.losses.Loss):
         shapes = [(2,)] if self.ranges else [(), (1,)]
         if len(y_pred.shape) != 2 or tuple(y_true.shape[1:]) not in shapes:
             raise ValueError(
-                f"OrdinalNLL needs class indices of shape (batch,{' 2' * self.ranges}), not one-hot "
-                f"rows, and h of shape (batch, K - 1). Received: labels {y_true.shape}, h "
-                f"{y_pred.shape}"
+                f"OrdinalNLL needs class indices of shape (batch,{' 2' * self.ranges}), not "
+                "one-hot rows, and h of shape (batch, K - 1). "
+                f"Received: labels {y_true.shape}, h {y_pred.shape}"
             )
         labels = ops.reshape(y_true, (-1, 2 if self.ranges else 1))
         classes = ops.arange(y_pred.shape[1] + 1, dtype=self.dtype)

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import repeat
-from pathlib import Path
 
 import keras
 import numpy as np
 from keras import KerasTensor as Tensor
 
 from ontram_tf.errors import InputError
+from ontram_tf.nn.compact import RegionalLoad, RegionNorm
 from ontram_tf.nn.conv_block import ConvBlock
 from ontram_tf.nn.ct import designs
 from ontram_tf.nn.ct.bags import slice_importance
@@ -33,7 +33,7 @@ def image_network(
     if not network_named(name).is_frozen:
         return trainable_stage(name, shape, seed)
     # A stage of its own, so that no change to this model reaches the cached one.
-    frozen = _frozen_stage(name, shape, weights_file(name, pretrained))
+    frozen = _frozen_stage(name, shape, pretrained)
     volume, trainable = _volume(shape), trainable_stage(name, frozen.output_shape[1:], seed)
     return keras.Model(volume, trainable(frozen(volume)), name=name)
 
@@ -44,8 +44,9 @@ def frozen_stage(name: str, shape: Shape, pretrained: Pretrained = None) -> kera
     The array is (channels,) for a projection. For a bag it is (slices, channels + 1), and its last
     column is 1 for the slices in the bag. All callers in a process share the model.
     """
-    file = weights_file(name, pretrained)
-    return _shared_stage(name, tuple(shape), file.resolve(), file.stat().st_mtime_ns)
+    return _shared_stage(
+        name, tuple(shape), pretrained and str(pretrained), weights_digest(name, pretrained)
+    )
 
 
 def trainable_stage(name: str, input_shape: Shape, seed: int | None = None) -> keras.Model:
@@ -53,7 +54,7 @@ def trainable_stage(name: str, input_shape: Shape, seed: int | None = None) -> k
     network, seeds = network_named(name), _seeds(seed)
     if not network.is_frozen:
         x = _volume(input_shape)
-    elif len(input_shape) == (2 if network.is_multiple_instance else 1):
+    elif len(input_shape) == (1 if network.reads_projection else 2):
         x = keras.Input(input_shape, name="frozen_features")
     else:
         raise InputError(f"{name!r} learns from its frozen stage's output. Received: {input_shape}")
@@ -62,12 +63,17 @@ def trainable_stage(name: str, input_shape: Shape, seed: int | None = None) -> k
 
 
 @lru_cache(maxsize=4)
-def _shared_stage(name: str, shape: Shape, file: Path, _modified: int) -> keras.Model:
-    return _frozen_stage(name, shape, file)
+def _shared_stage(
+    name: str, shape: Shape, pretrained: Pretrained, _digest: str | None
+) -> keras.Model:
+    return _frozen_stage(name, shape, pretrained)
 
 
-def _frozen_stage(name: str, shape: Shape, file: Path) -> keras.Model:
+def _frozen_stage(name: str, shape: Shape, pretrained: Pretrained) -> keras.Model:
     network, volume = network_named(name), _volume(shape)
+    if name == "compact":
+        return keras.Model(volume, RegionalLoad(name="regions")(volume), name="frozen")
+    file = weights_file(name, pretrained)
     if shape[3] != 1:
         raise InputError(f"The network {name!r} takes one channel. Received: shape={shape}")
     if network.reads_projection and shape[2] != 1:
@@ -131,4 +137,8 @@ def _dense(x: Tensor, widths: tuple[int, ...], seeds: Seeds) -> Tensor:
     return x
 
 
-_NETWORKS: dict[str, Callable[[Tensor, Seeds], Tensor]] = {"thesis": _thesis, "slice": _slice}
+_NETWORKS: dict[str, Callable[[Tensor, Seeds], Tensor]] = {
+    "thesis": _thesis,
+    "slice": _slice,
+    "compact": lambda x, _: RegionNorm(name="norm")(x),
+}

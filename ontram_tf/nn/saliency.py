@@ -1,4 +1,4 @@
-"""Where in a volume an image term comes from, by integrated gradients (Sundararajan et al. 2017)."""
+"""Where an image term comes from, by integrated gradients (Sundararajan et al. 2017)."""
 
 from collections.abc import Sequence
 

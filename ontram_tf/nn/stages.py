@@ -26,6 +26,9 @@ class _WithChannels:
     def shape(self) -> tuple[int, ...]:
         return (*self.volumes.shape, 1)
 
+    def __len__(self) -> int:
+        return len(self.volumes)
+
     def __getitem__(self, position: int) -> np.ndarray:
         return np.asarray(self.volumes[position])[..., None]
 
@@ -47,7 +50,7 @@ def staged(images: Any, settings: Training) -> Any:
         kept.clear()
     # One at a time, so that no digit of a patient's features depends on the others.
     for position, row in enumerate(Rows.of(np.empty((len(features), 0)), volumes).batches(1)):
-        key = hashlib.sha256(volume := row.volumes()).digest()
+        key = hashlib.sha256((volume := row.volumes()).data).digest()
         if key not in kept:
             kept[key] = compute(volume).numpy()[0]
         features[position] = kept[key]

@@ -70,12 +70,12 @@ class CumulativeIntercept(_Intercept):
     """Ordered cutpoints that depend on features: (batch, features) -> (batch, K - 1).
 
     A dense layer gives gamma. Its output is multiplied by `scale`, as in the thesis's code, which
-    keeps exp(gamma) tame at the start.
+    keeps exp(gamma) tame at the start. There may be one scale for each value of gamma.
     """
 
-    def __init__(self, n_classes: int, scale: float = 0.1, **kwargs: Any) -> None:
+    def __init__(self, n_classes: int, scale: float | Sequence[float] = 0.1, **kwargs: Any) -> None:
         super().__init__(n_classes, **kwargs)
-        self.scale = scale
+        self.scale = np.array(scale, "float32")
         self.input_spec = keras.InputSpec(ndim=2)
 
     def build(self, input_shape: Shape) -> None:
@@ -83,10 +83,10 @@ class CumulativeIntercept(_Intercept):
         self.bias = self.add_weight(name="bias", shape=(self.n_classes - 1,), initializer="zeros")
 
     def call(self, inputs: Tensor) -> Tensor:
-        return ordered(self.scale * (ops.matmul(inputs, self.kernel) + self.bias))
+        return ordered((ops.matmul(inputs, self.kernel) + self.bias) * self.scale)
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"scale": self.scale}
+        return super().get_config() | {"scale": self.scale.tolist()}
 
 
 @keras.saving.register_keras_serializable(package="ontram_tf")

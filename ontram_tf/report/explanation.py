@@ -77,7 +77,8 @@ def _sentence(name: str, shift: float, link: Link) -> str:
     if abs(shift) < 0.005:
         return f"{name} is associated with the same level as the average."
     direction, size = "higher" if shift > 0 else "lower", link.effect_of(np.array(shift))
-    return f"{name} is associated with a {direction} level than the average ({link.effect} {size:.2f})."
+    effect = f"{link.effect} {size:.2f}"
+    return f"{name} is associated with a {direction} level than the average ({effect})."
 
 
 def _distribution(study: dict[str, Any], probabilities: np.ndarray, members: np.ndarray) -> Figure:

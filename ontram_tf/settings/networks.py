@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from os import PathLike
 from pathlib import Path
 
@@ -36,7 +37,8 @@ class Network:
 
     @property
     def is_frozen(self) -> bool:
-        return self.encoder in IMAGENET
+        """Whether its first stage never learns, so that each volume is read only once."""
+        return self.encoder in (*IMAGENET, "compact")
 
     @property
     def is_multiple_instance(self) -> bool:
@@ -76,15 +78,23 @@ def network_named(name: str) -> Network:
     return NETWORKS[name]
 
 
-def weights_digest(name: str, pretrained: Pretrained = None) -> str:
-    """The SHA-256 of the weights file of the frozen network `name`."""
-    with weights_file(name, pretrained).open("rb") as file:
+def weights_digest(name: str, pretrained: Pretrained = None) -> str | None:
+    """The SHA-256 of the ImageNet weights of the network `name`, if it has any."""
+    if network_named(name).encoder not in IMAGENET:
+        return None
+    file = weights_file(name, pretrained)
+    return _digest(file.resolve(), file.stat().st_mtime_ns)
+
+
+@cache
+def _digest(path: Path, _modified: int) -> str:
+    with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def weights_file(name: str, pretrained: Pretrained = None) -> Path:
     """Find the weights of the frozen network `name`. Only "download" may use the internet."""
-    if not (network := network_named(name)).is_frozen:
+    if (network := network_named(name)).encoder not in IMAGENET:
         raise InputError(f"The network {name!r} has no frozen encoder. It learns from scratch.")
     model, _ = IMAGENET[network.encoder]
     try:

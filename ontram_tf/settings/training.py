@@ -12,7 +12,7 @@ from ontram_tf.stats.terms import Terms
 
 OF_THE_THESIS = ("thesis", "slice")
 # Where other networks train best with other defaults.
-_COMPACT = {"epochs": 100, "batch_size": 128, "learning_rate": 0.01, "weight_decay": 0.002}
+_COMPACT = {"epochs": 100, "batch_size": 128, "learning_rate": 0.02, "weight_decay": 0.006}
 _FROZEN = {"epochs": 150, "learning_rate": 0.001, "weight_decay": 0.001}
 _FROM_SCRATCH = {"learning_rate": 5e-4, "weight_decay": 1e-4, "augmentation": "ct"}
 

@@ -70,5 +70,5 @@ def _given(design: Design, name: str) -> str:
     terms = zip(design.owners, design.terms, strict=True)
     pairs = (owners for owners, term in terms if name in owners and term not in design.aliased)
     others = dict.fromkeys(other for pair in pairs for other in pair if other != name)
-    zeros = (f"{other} is {(design.columns[other] or [0])[0]}" for other in others)
+    zeros = (f"{other} is {(design.columns[other] or ['0'])[0]}" for other in others)
     return f", where {' and '.join(zeros)}" if others else ""

@@ -13,7 +13,6 @@ from ontram_tf.stats.coefficients import cutpoint_names
 from ontram_tf.stats.design import Design
 from ontram_tf.stats.outcomes import Outcomes
 
-
 _DISTRIBUTIONS = {"cloglog": gumbel_l, "loglog": gumbel_r}
 
 

@@ -1,5 +1,7 @@
 """The penalised logistic regression of Oliveira et al. (2023), tuned by Bayesian search."""
 
+from statistics import fmean
+
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
@@ -42,7 +44,7 @@ def fit_penalised(problem: Problem, trials: int, rng: np.random.Generator) -> np
         search = optuna.create_study(direction="maximize", sampler=sampler)
         for _ in range(trials):
             trial = search.ask(space)
-            search.tell(trial, np.mean([f1(trial.params, folds == k) for k in np.unique(folds)]))
+            search.tell(trial, fmean(f1(trial.params, folds == k) for k in np.unique(folds)))
     finally:
         optuna.logging.set_verbosity(verbosity)
     best = fitted(search.best_params, np.ones(len(y), bool))

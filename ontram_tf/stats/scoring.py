@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 
 from ontram_tf.errors import warn
-from ontram_tf.stats.intervals import score_tables
 from ontram_tf.stats.calibration import THRESHOLDS, calibration, net_benefit
+from ontram_tf.stats.intervals import score_tables
 from ontram_tf.stats.paired import fold_test
 from ontram_tf.stats.scores import AT_CUT, METRICS, Predictions
-
 
 _CALIBRATION = ["model", "cut", "measure", "value", "ci_low", "ci_high"]
 _MOST_CUTS = 12  # On a longer scale, only the stated cut's calibration is given.

@@ -90,6 +90,8 @@ def check_scans(stored: Stored, modality: str) -> None:
     elif shared:
         groups = listing((" = ".join(same) for same in shared), 30)
         raise InputError(f"These patients have the same scan: {groups}. Check the export.")
+    if count := sum(bool(facts.doubts) for facts in stored.facts.values()):
+        warn(f"{count} scans are doubtfully registered or cut off. The quality sheet shows which.")
     if count := sum(facts.visits > 1 for facts in stored.facts.values()):
         warn(f"{count} of the folders hold several visits. `visit` says which is taken.")
 

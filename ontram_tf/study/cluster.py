@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 from ontram_tf.errors import FitError, InputError
 from ontram_tf.process import configure_tensorflow, limit_threads
-from ontram_tf.study.fitting import Execute, Fitter, OnEpoch
 from ontram_tf.study.fit import Fit
+from ontram_tf.study.fitting import Execute, Fitter, OnEpoch
 
 try:
     import dask

@@ -1,6 +1,5 @@
 """A study's settings, checked against one another."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
@@ -16,7 +15,7 @@ from ontram_tf.stats.links import LinkName
 from ontram_tf.stats.terms import MODELS, THESIS_MODELS, Terms
 from ontram_tf.study import other_cohorts
 from ontram_tf.study.image_section import Images
-from ontram_tf.study.sections import Biomarker, Clinical, ImageSection, Model, Outcome, Range
+from ontram_tf.study.sections import MAIN, Biomarker, Clinical, ImageSection, Model, Outcome, Range
 
 FORMAT = 1
 RIVAL = "POLR+volume"  # what a network must beat wherever there are masks
@@ -168,6 +167,12 @@ class Study(Settings):
         return self.images.by_name if self.images else {}
 
     @property
+    def used_sources(self) -> dict[str, Images]:
+        """Those that a patient must have: the ones that a model needs, or else the main one."""
+        needed = set().union(*map(self.sources_of, self.models)) or {MAIN}
+        return {name: images for name, images in self.sources.items() if name in needed}
+
+    @property
     def store(self) -> str:
         """All sources share the main one's."""
         return self.images.store if self.images else ""
@@ -229,6 +234,7 @@ class Study(Settings):
         for name, images in self.sources.items():
             own = settings["images"]["sources"][name] if name else settings["images"]
             own["shape"] = list(images.grid)
+        settings["training"] = self.training.model_dump(mode="json", exclude_unset=True)
         settings["model"] = {name: self._resolved(name) for name in self.models}
         settings["biomarker"] = {
             name: own.model_dump(mode="json") | self.training_of(own).model_dump(mode="json")

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from ontram_tf.study.fitting import Fitter
 from ontram_tf.study.definition import RIVAL
 from ontram_tf.study.fit import Fit, digest
+from ontram_tf.study.fitting import Fitter
 from ontram_tf.study.plan import Plan, fingerprint
 from ontram_tf.study.preparation import Patients
 

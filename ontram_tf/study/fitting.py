@@ -183,7 +183,8 @@ class Fitter:
 def _with_shares(model: ONTRAM) -> pd.DataFrame:
     """The summary, with each term's share in the sum of the absolute standardised slopes."""
     table, design = model.summary().drop(columns="model"), model.design_
-    sizes = table["estimate"].abs() * table["term"].map(
-        dict(zip(design.terms, design.scales, strict=True))
+    sizes = (
+        table["estimate"].abs()
+        * pd.Series(design.scales, design.terms).reindex(table["term"]).array
     )
     return table.assign(share=sizes / sizes.sum())

@@ -1,7 +1,6 @@
 """The section of a study file that says where its scans are, and how they are read."""
 
 import math
-import warnings
 from typing import Literal, Self
 
 from pydantic import (
@@ -41,10 +40,6 @@ class Channel(Settings):
         return Wanted(modality=self.modality, series=series, volume=self.volume, visit=visit)
 
 
-# The key `register` hides a method that abstract classes have and settings never use.
-warnings.filterwarnings("ignore", 'Field name "register" in "Images"', UserWarning)
-
-
 class Images(Channel):
     """The first channel, and what all share."""
 
@@ -54,7 +49,7 @@ class Images(Channel):
     field_of_view: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | Literal["common", "own"] = (
         "common"
     )
-    register: bool | None = None  # by default, a CT is
+    registration: bool | None = None  # by default, a CT is
     projection: bool | None = None  # by default, of a "cta"
     channels: dict[str, Channel] = Field(default_factory=dict)
     store: str = "volumes"
@@ -62,8 +57,8 @@ class Images(Channel):
     @model_validator(mode="after")
     def _check(self) -> Self:
         check_limit("`shape`", grid_voxels=math.prod(self.grid))
-        if self.register and self.modality not in CT_WINDOWS:
-            raise ValueError('`register` needs the modality "ncct" or "cta"')
+        if self.registration and self.modality not in CT_WINDOWS:
+            raise ValueError('`registration` needs the modality "ncct" or "cta"')
         if self.projection and self.modality != "cta":
             raise ValueError('`projection` needs the modality "cta"')
         if self._is_projected and self.grid[2] != 1:
@@ -73,7 +68,7 @@ class Images(Channel):
         return self
 
     def wanted(self, own_series: SeriesChoice | None, visit: Visit) -> Wanted:
-        registered = self.modality in CT_WINDOWS and self.register is not False
+        registered = self.modality in CT_WINDOWS and self.registration is not False
         space = {"registered": registered, "projected": self._is_projected}
         return super().wanted(own_series, visit).model_copy(update=space)
 

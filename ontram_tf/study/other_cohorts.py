@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ontram_tf.study.definition import Study
 
 _OF_A_FILE = ("sheet", "encoding", "decimal")
-_OF_A_SCAN = ("path", "series", "series_of", "volume", "visit", "channels")
+_OF_A_SCAN = ("path", "series", "series_of", "volume", "visit", "registration", "channels")
 _OF_A_COHORT = {
     *("table", *_OF_A_FILE, "id", "weights", "include", "exclude", "recode", "missing"),
     *("outcome.column", "outcome.missing", "outcome.ranges", "own_ids"),
@@ -21,7 +21,7 @@ _OF_THE_FITS = ("external", "group", "folds", "factors", "numeric", "treatment",
 
 def for_cohort(study: "Study", changes: Mapping[str, Any]) -> "Study":
     """The study's variables and scans, as another cohort holds them."""
-    resolved = {name: study.resolved()[name] for name in ("model", "biomarker")}
+    resolved = {name: study.resolved()[name] for name in ("training", "model", "biomarker")}
     settings = study.model_dump(mode="json") | resolved
     for section in ("recode", "missing"):
         settings[section] = {k: v for k, v in settings[section].items() if k in study.columns}
@@ -50,14 +50,14 @@ def check_external(study: "Study") -> None:
         raise ValueError("[external] must keep the study's channels and their modalities")
     theirs = scan_paths(other)
     kept = [key for key, path in scan_paths(study).items() if path == theirs.get(key)]
-    if 0 < len(kept) < len(theirs) and theirs[("images", "path")] != study.sources[""].path:
+    if kept and next(iter(theirs)) not in kept:
         raise ValueError(f"[external] needs its own `{'.'.join(kept[0])}` too")
 
 
 def scan_paths(study: "Study") -> dict[tuple[str, ...], str]:
     """Each pattern of scans, under the keys that lead to it."""
     paths = {}
-    for source, images in study.sources.items():
+    for source, images in study.used_sources.items():
         section = ("images", source) if source else ("images",)
         paths[*section, "path"] = images.path
         for name, channel in images.channels.items():

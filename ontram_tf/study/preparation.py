@@ -8,7 +8,7 @@ from pathlib import Path
 from ontram_tf.data.channels import Millimetres
 from ontram_tf.data.store import Stored, Volumes, build_store
 from ontram_tf.errors import Problems
-from ontram_tf.settings.networks import pretrained_digest
+from ontram_tf.settings.networks import weights_digest
 from ontram_tf.stats.terms import Terms
 from ontram_tf.study import checks
 from ontram_tf.study.cohort import Coding, Cohort, load_cohort
@@ -83,9 +83,9 @@ def prepare_patients(
     if not thorough:
         problems.raise_any()
 
-    needed = set().union(*map(study.sources_of, study.models))
+    is_needed = thorough or any(map(study.sources_of, study.models))
     for source, scans in roster.scans.items():
-        if not (scans and (thorough or source in needed)):
+        if not (scans and is_needed):
             continue
         images = study.sources[source]
         field = (fitted.fields_of_view.get(source) or "own") if fitted else images.field_of_view
@@ -101,7 +101,7 @@ def prepare_patients(
 
 
 def find_weights(study: Study, folder: Path) -> tuple[dict[str, str | None], dict[str, str | None]]:
-    """For each network, where its ImageNet weights are, and their hash. Asked for, they download."""
+    """By network, where its ImageNet weights are, and their hash. This may download them."""
     readers = [m for m in study.models if Terms.parse(study.terms(m)).reads_images]
     places: dict[str, str | None] = {}
     for settings in (
@@ -112,4 +112,4 @@ def find_weights(study: Study, folder: Path) -> tuple[dict[str, str | None], dic
         if place not in (None, "download"):
             place = str((folder / Path(str(place)).expanduser()).resolve())
         places[settings.network] = place or places.get(settings.network)
-    return places, {name: pretrained_digest(name, place) for name, place in places.items()}
+    return places, {name: weights_digest(name, place) for name, place in places.items()}

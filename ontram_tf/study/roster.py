@@ -60,7 +60,7 @@ class Roster:
                 self._leave_out(self.weights == 0, "weight of zero")
         self.scans: dict[str, dict[str, list[Source]]] = {}  # by source, and then by patient
         with problems.noted():
-            found = {name: self._find(folder, name) for name in study.sources}
+            found = {name: self._find(folder, name) for name in study.used_sources}
             self.scans = {name: self._join(study.sources[name], own) for name, own in found.items()}
         if self.rows.empty:
             counts = self.exclusions["reason"].value_counts().items()

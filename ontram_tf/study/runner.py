@@ -8,8 +8,8 @@ from functools import partial
 from ontram_tf.errors import InputError
 from ontram_tf.process import limit_threads
 from ontram_tf.progress import Progress
-from ontram_tf.study.fitting import Execute, Fitter, OnEpoch
 from ontram_tf.study.fit import Fit
+from ontram_tf.study.fitting import Execute, Fitter, OnEpoch
 
 _TYPICAL_EPOCHS_PER_PATIENCE = 2.5
 _STAGES = ("Fitting table models", "Training networks", "Fitting on the networks' outputs")

@@ -2,11 +2,13 @@
 
 from ontram_tf.workflow.cohorts import (
     check_outcome_levels,
+    declare_ct_study,
     declare_registry_study,
     declare_study,
     demo,
     init,
     synthesise,
+    synthesise_ct,
 )
 from ontram_tf.workflow.patients import explain, predict
 from ontram_tf.workflow.slices import validate_dicom
@@ -17,6 +19,7 @@ __all__ = [
     "Prepared",
     "Written",
     "check_outcome_levels",
+    "declare_ct_study",
     "declare_registry_study",
     "declare_study",
     "demo",
@@ -27,5 +30,6 @@ __all__ = [
     "prepare",
     "run",
     "synthesise",
+    "synthesise_ct",
     "validate_dicom",
 ]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ontram_tf.data import registry
+from ontram_tf.data import ct_registry, registry
 from ontram_tf.data.tables import read_table
 from ontram_tf.errors import InputError
 from ontram_tf.stats.terms import THESIS_MODELS
@@ -38,7 +38,7 @@ def init(
     def relative(file: File) -> str:
         return Path(os.path.relpath(Path(file).resolve(), path.parent.resolve())).as_posix()
 
-    pattern = images and relative(images if "{" in str(images) else Path(images, "{id}"))
+    pattern = images and relative(_pattern(images))
     table = read_table(Path(table_file), [outcome] if outcome else [], **reading)
     made = starter(table, {"table": relative(table_file), **reading}, outcome, pattern or None)
     write_unless_different(path, made.text)
@@ -69,6 +69,28 @@ def synthesise(
     if pictures:
         write_pictures(Path(out))
     return declare_study(out, study | dict(settings or {}))
+
+
+def synthesise_ct(out: File, patients: int, seed: int = 0) -> Path:
+    """Write a synthetic cohort in the CT paper's layout. Returns its study file."""
+    from ontram_tf.data.synthetic.ct import write_ct_cohort
+
+    write_ct_cohort(out, patients, seed)
+    scans = (f"scans/{{id}}/{modality}.nii.gz" for modality in ("ncct", "cta"))
+    return declare_study(
+        out, ct_registry.study_settings("patients.csv", *scans) | {"synthetic": True}
+    )
+
+
+def declare_ct_study(folder: File, table: File, ncct: File, cta: File) -> Path:
+    """Write `folder/study.toml` for a table and scans in the CT paper's layout."""
+    scans = (Path(_pattern(each)).absolute().as_posix() for each in (ncct, cta))
+    return declare_study(folder, ct_registry.study_settings(str(Path(table).resolve()), *scans))
+
+
+def _pattern(scans: File) -> File:
+    """A folder stands for its subfolders, named by ID."""
+    return scans if "{" in str(scans) else Path(scans, "{id}")
 
 
 def declare_study(folder: File, settings: Mapping[str, Any]) -> Path:

@@ -8,6 +8,7 @@ from urllib.parse import quote
 from ontram_tf.csv_files import write_csv
 from ontram_tf.errors import InputError, collected_warnings
 from ontram_tf.report.explanation import write_explanation
+from ontram_tf.results import EXPLANATIONS
 from ontram_tf.study import explanation, new_patients
 from ontram_tf.study.final_models import FinalModels
 from ontram_tf.workflow.studies import File, Written
@@ -55,6 +56,6 @@ def explain(
             model = explanation.chosen_model(final, final.study.models, model)
             found = explanation.of_own_patient(final, model, patient)
     name = quote(f"{'new' if table else 'patient'}-{patient}-{model}", safe="+")
-    folder = final.folder / "explanations" / name
+    folder = final.folder / EXPLANATIONS / name
     page = write_explanation(folder, patient, final.description, warnings, **vars(found))
     return Written(page, warnings)

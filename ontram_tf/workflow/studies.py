@@ -3,10 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import quote
 
@@ -63,9 +61,9 @@ class Written:
     warnings: list[str]
 
 
-def prepare(study_file: File) -> Prepared:
+def prepare(study_file: File, *, changes: Sequence[Mapping[str, Any]] = ()) -> Prepared:
     """Check the inputs, and build the volume store and its quality sheet."""
-    study = read_study(path := Path(study_file))
+    study = read_study(path := Path(study_file), *changes)
     find_weights(study, path.parent)
     return _prepare(study, path, thorough=True)
 

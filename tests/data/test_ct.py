@@ -183,10 +183,10 @@ def test_the_field_of_view_changes_nothing(scans, store, tmp_path):
 def test_unregistered_scans_keep_their_grid(heads, scans, store):
     brain = stripped(heads["ncct"], SMALL, np.random.default_rng(0))
     for image in (brain, scans["ncct"]):
-        stored = store({"A": [image]}, modality="ncct", register=False, shape=image.shape)
+        stored = store({"A": [image]}, modality="ncct", registration=False, shape=image.shape)
         assert_allclose(stored.volumes[0], image.get_fdata().clip(0, 100) / 100, atol=1e-5)
     patients = {"A": [stripped(heads["cta"], template.GRID, np.random.default_rng(0))]}
-    stored = store(patients | {"B": [scans["cta"]]}, modality="cta", register=False)
+    stored = store(patients | {"B": [scans["cta"]]}, modality="cta", registration=False)
     registered = preprocess_ct(scans["cta"], "cta").dataobj
     assert np.corrcoef(stored.volumes[0].ravel(), registered.ravel())[0, 1] > 0.95
     assert "'B': the scan is not a stripped brain in the template's space" in stored.problems[0]
@@ -240,7 +240,7 @@ def test_the_quality_sheet_outlines_and_flags(modality, shape, views, scans, sto
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"register": True}, "`register` needs"),
+        ({"registration": True}, "`registration` needs"),
         ({"modality": "ncct", "projection": True}, "`projection` needs"),
         ({"modality": "cta", "shape": SMALL}, "ends in 1"),
     ],

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 from ontram_tf import (
+    ComplexShift,
     CumulativeIntercept,
     LinearShift,
     OrdinalNLL,
@@ -17,6 +18,8 @@ from ontram_tf import (
 )
 from ontram_tf.nn.conv_block import ConvBlock
 from ontram_tf.nn.norm import BatchNorm
+from ontram_tf.stats.likelihood import log_probability
+from ontram_tf.stats.links import LINKS
 
 
 @pytest.mark.parametrize(
@@ -25,6 +28,8 @@ from ontram_tf.nn.norm import BatchNorm
         (lambda: SimpleIntercept(5), (3,), (4,)),
         (lambda: CumulativeIntercept(2, scale=0.5), (3,), (1,)),
         (LinearShift, (3,), (1,)),
+        (lambda: ComplexShift(hidden=(4, 2)), (3,), (1,)),
+        (lambda: image_network("compact", (5, 4, 3, 2)), (5, 4, 3, 2), (3 * 4 * 3 * 16,)),
         (lambda: BatchNorm(momentum=0.5), (3,), (3,)),
         (lambda: ConvBlock(4, (2, 2, 1)), (5, 4, 3, 2), (2, 2, 3, 4)),
         (lambda: image_network("thesis", (8, 8, 4, 2)), (8, 8, 4, 2), (128,)),
@@ -79,3 +84,14 @@ def test_the_loss_and_its_gradient_survive_the_tails(h):
 def test_the_loss_refuses_other_labels(labels):
     with pytest.raises((ValueError, tf.errors.InvalidArgumentError), match="class indices"):
         OrdinalNLL()(labels, np.tile([0.0, 1.0], (3, 1)))
+
+
+@pytest.mark.parametrize("link", LINKS)
+@pytest.mark.parametrize("lower", [-30.0, -13, -11, -1, 2, 11, 13])
+def test_each_links_loss_is_the_exact_one_with_a_finite_gradient(link, lower):
+    h = tf.Variable([[lower, lower + 0.5, lower + 1]])
+    with tf.GradientTape() as tape:
+        loss = OrdinalNLL(link, ranges=True)(np.array([[1, 2]]), h)
+    exact = -log_probability(np.array(lower), np.array(lower + 1), LINKS[link])
+    assert float(loss) == pytest.approx(exact, rel=1e-4)
+    assert np.isfinite(tape.gradient(loss, h)).all()

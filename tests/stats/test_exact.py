@@ -8,17 +8,24 @@ from numpy.testing import assert_allclose
 from ontram_tf import ONTRAM, InputError, OntramWarning
 
 
-@pytest.mark.parametrize("name", ["housing", "wine", "soop", "soop_binary", "ist"])
-def test_matches_r(name, datasets, data):
+@pytest.mark.parametrize(
+    ("name", "link"),
+    [(name, "logit") for name in ("housing", "wine", "soop", "soop_binary", "ist")]
+    + [("housing", link) for link in ("probit", "cloglog", "loglog")],
+)
+def test_matches_r(name, link, datasets, data):
     x, y, levels, weights = datasets[name]
     reference = pd.read_csv(data / "reference/ordinal_fits.csv")
-    reference = reference.query("dataset == @name and link == 'logit'").set_index("term")
-    model = ONTRAM("POLR", levels=levels).fit(x, y, sample_weight=weights)
+    reference = reference.query("dataset == @name and link == @link").set_index("term")
+    model = ONTRAM(levels=levels, link=link, intervals="profile").fit(x, y, sample_weight=weights)
     ours = model.summary()
     ours.index = ours["term"].str.replace(r"[][]", "", regex=True)
     assert sorted(ours.index) == sorted(reference.index)
     columns = ["estimate", "std_error"]
     assert_allclose(ours.loc[reference.index, columns], reference[columns], atol=1e-6, rtol=0)
+    profiles = reference[["profile_low", "profile_high"]].dropna()
+    # R interpolates its profile with a spline, which is good to about four digits.
+    assert_allclose(ours.loc[profiles.index, ["ci_low", "ci_high"]], profiles, atol=2e-4)
     assert model.table_fit_.log_likelihood == pytest.approx(reference["loglik"].iloc[0], abs=1e-6)
 
 

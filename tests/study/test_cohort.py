@@ -81,7 +81,7 @@ def test_scans_are_found_through_another_column_which_reaches_no_result(make_stu
     for patient, accession in zip(table["id"], table["accession"], strict=True):
         study.with_name(f"{patient}.nii").rename(study.with_name(f"{accession or 'ACC0'}.nii"))
     prepared = workflow.prepare(study)
-    assert prepared.patients.volumes.digests == by_id.patients.volumes.digests[:59]
+    assert prepared.patients.volumes[""].digests == by_id.patients.volumes[""].digests[:59]
     assert reasons(prepared) == {"P60": "no scan", "": "scan without a row in the table"}
 
     make_study(table.replace("ACC1", "ACC2"), images=images)

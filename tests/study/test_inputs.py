@@ -61,7 +61,9 @@ def test_everybody_left_out_has_a_reason(make_study, patients):
         "P3": "scan without a row in the table",
         "P60": "no scan",
     }
-    assert prepared.quality_sheet.read_text().count("<figure>") == len(prepared.cohort.ids) == 57
+    assert (
+        prepared.quality_sheets[0].read_text().count("<figure>") == len(prepared.cohort.ids) == 57
+    )
 
 
 def test_one_scan_under_two_ids_is_refused(make_study, patients):

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 from ontram_tf import ONTRAM, MissForest, load, workflow
-from ontram_tf.stats.terms import MODELS
+from ontram_tf.stats.terms import THESIS_MODELS as MODELS
 
 pytestmark = pytest.mark.usefixtures("without_report")
 
@@ -24,7 +24,12 @@ def test_the_result_files_agree_with_the_saved_models(make_study, patients):
     folder, files = run(make_study(table, masks, models=MODELS, members=2))
     x, y = table[["age", "sex"]], table["grade"]
 
-    coefficients = files["coefficients"].set_index("model")
+    is_refit = files["coefficients"]["method"].str.startswith("cross-fitted")
+    assert list(files["coefficients"][is_refit].dropna(subset="ci_low")["term"]) == [
+        "age",
+        "sex[M]",
+    ]
+    coefficients = files["coefficients"][~is_refit].fillna({"effect_name": ""}).set_index("model")
     exact = ONTRAM().fit(x, y).summary().set_index("model")
     assert_frame_equal(coefficients.loc["POLR"], exact, check_dtype=False)
     assert files["polr_comparison"]["difference"].abs().max() < 1e-5
@@ -44,7 +49,7 @@ def test_the_result_files_agree_with_the_saved_models(make_study, patients):
     nll = files["metrics"].set_index(["model", "metric"])["value"]["CIb-LSx", "nll"]
     assert nll == pytest.approx(-np.log(predictions[np.arange(60), y]).mean())
     assert len(files["history"].query("model == 'CIb'")) == 3 * 2 * 2
-    assert len(files["comparisons"]) == 6 * 8
+    assert len(files["comparisons"]) == 10 * 8
 
 
 def everything_learnt(folder, fold):
@@ -84,7 +89,7 @@ def test_row_and_column_order_change_no_result(make_study, patients):
     for name in plain:
         assert_frame_equal(plain[name], shuffled[name])
     assert plain["analysis_table"]["age"].notna().all()
-    assert plain["coefficients"]["method"].str.endswith("gaps imputed once").all()
+    assert plain["coefficients"]["method"].str.contains("12 imputations").all()
 
 
 def test_a_category_or_level_of_one_patient_is_survived_and_reported(make_study, patients):

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 
@@ -32,6 +33,13 @@ def value_and_gradients(
     with tf.GradientTape() as tape:
         value = function()
     return value, tape.gradient(value, variables)
+
+
+def gradient_at(function: Callable[[tf.Tensor], tf.Tensor], x: np.ndarray) -> np.ndarray:
+    with tf.GradientTape(watch_accessed_variables=False) as tape:
+        tape.watch(tensor := tf.constant(x))
+        value = function(tensor)
+    return tape.gradient(value, tensor).numpy()
 
 
 def require(condition: tf.Tensor, message: str) -> None:

@@ -12,15 +12,15 @@ from ontram_tf.data.resize import resize, standardise
 from ontram_tf.data.store import Volumes
 from ontram_tf.errors import InputError
 from ontram_tf.files import atomic
+from ontram_tf.stats.folds import drawn_folds
 from ontram_tf.stats.outcomes import Outcomes
 from ontram_tf.stats.scoring import fold_scores
-from ontram_tf.study.sections import MAIN
 from ontram_tf.study.cohort import Cohort
 from ontram_tf.study.definition import Study
 from ontram_tf.study.fitting import Fitter
 from ontram_tf.study.plan import Plan, plan_study
+from ontram_tf.study.sections import MAIN
 from ontram_tf.study.slices.transfer import Stack
-from ontram_tf.stats.folds import drawn_folds
 
 FORMS = ("JPG", "DICOM")
 METRICS = ("nll", "accuracy", "sensitivity", "specificity", "auc")
