@@ -7,6 +7,7 @@ import numpy as np
 
 from ontram_tf.nn.networks import trainable_stage
 from ontram_tf.nn.terms import ComplexShift, CumulativeIntercept, LinearShift, SimpleIntercept
+from ontram_tf.settings.networks import NETWORKS
 from ontram_tf.settings.training import OF_THE_THESIS
 from ontram_tf.stats.terms import Terms
 
@@ -28,6 +29,10 @@ class Architecture:
     def dtype(self) -> str:
         # A convex model is meant to reach the exact maximum, which takes float64.
         return "float32" if self.terms.is_network else "float64"
+
+    @property
+    def is_light(self) -> bool:
+        return not self.terms.reads_images or NETWORKS[self.network].is_frozen
 
     @property
     def epsilon(self) -> float:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import keras
@@ -40,9 +40,11 @@ class Engine:
 
         inputs, flat = self.model.input, Tensor((None,), architecture.dtype)
         batch = inputs, Tensor((None, 2), architecture.dtype), flat
-        self._transform = graph.compiled(lambda x: self.model(x, training=False), inputs)
+        # Without convolutions, a step is many tiny operations, which XLA makes one.
+        compiled = partial(graph.compiled, fused=architecture.is_light)
+        self._transform = compiled(lambda x: self.model(x, training=False), inputs)
         self._features = graph.compiled(lambda x: network_of(self.model)(x["image"]), inputs)
-        self._step = graph.compiled(self._descend, *batch)
+        self._step = compiled(self._descend, *batch)
         self.loss_and_gradient_at = graph.compiled(self._at, flat, *batch)
 
     def state(self) -> list[np.ndarray]:

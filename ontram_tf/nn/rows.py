@@ -1,7 +1,7 @@
 """The patients that a model trains on or predicts, read from disk one batch at a time."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -34,7 +34,7 @@ class Rows:
         return replace(self, **{name: getattr(self, name)[chosen] for name in per_row})
 
     def inputs(self) -> dict[str, np.ndarray]:
-        inputs = {} if self.images is None else {"image": self.volumes()}
+        inputs = {} if self.images is None else {"image": read(self.images, self.positions)}
         return inputs | ({"table": self.table} if self.table.size or not inputs else {})
 
     def batches(self, size: int, rng: np.random.Generator | None = None) -> Iterator["Rows"]:
@@ -45,11 +45,14 @@ class Rows:
             count = min(count, len(self) // 2)
         return (self[chosen] for chosen in np.array_split(order, count))
 
-    def volumes(self) -> np.ndarray:
-        shape = self.images.shape[1:]
-        volumes = np.empty((len(self), *shape), "float32")
-        for volume, position in zip(volumes, self.positions.tolist(), strict=True):
-            volume[:] = self.images[position]
-            if not np.isfinite(volume).all():
-                raise InputError(f"Image {position} (counting from 0) holds NaN or infinity.")
-        return volumes
+
+def read(images: Any, positions: Sequence[int] | np.ndarray) -> np.ndarray:
+    """Those of `images`, as float32."""
+    if isinstance(images, np.ndarray):
+        batch = images[positions].astype("float32", copy=False)
+    else:
+        batch = np.array([images[int(position)] for position in positions], "float32")
+    if not np.isfinite(batch).all():
+        position = positions[np.isfinite(batch).reshape(len(batch), -1).all(axis=1).argmin()]
+        raise InputError(f"Image {position} (counting from 0) holds NaN or infinity.")
+    return batch

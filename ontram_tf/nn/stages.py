@@ -11,7 +11,7 @@ import numpy as np
 
 from ontram_tf.nn.backend import graph
 from ontram_tf.nn.networks import frozen_stage
-from ontram_tf.nn.rows import Rows
+from ontram_tf.nn.rows import read
 from ontram_tf.settings import Training
 from ontram_tf.settings.networks import NETWORKS
 
@@ -49,8 +49,8 @@ def staged(images: Any, settings: Training) -> Any:
     if len(kept) * features[0].nbytes > _MOST_BYTES_KEPT:
         kept.clear()
     # One at a time, so that no digit of a patient's features depends on the others.
-    for position, row in enumerate(Rows.of(np.empty((len(features), 0)), volumes).batches(1)):
-        key = hashlib.sha256((volume := row.volumes()).data).digest()
+    for position in range(len(features)):
+        key = hashlib.sha256((volume := read(volumes, [position])).data).digest()
         if key not in kept:
             kept[key] = compute(volume).numpy()[0]
         features[position] = kept[key]

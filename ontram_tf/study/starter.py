@@ -60,8 +60,6 @@ def starter(
     ]
     lines += ["", "# CHECK: switch on the predictors that are known when you would predict."]
     lines += ["predictors = [", *map(_predictor, columns.values()), "]"]
-    models = ["POLR", "SI-LSx", *(["SI-CSb", "SI-LSx-CSb"] if images else [])]
-    lines += [_line("models", models, on=bool(images))]
     lines += ['# treatment = "arm"          # Adds the stacked bars of a trial.']
     lines += ['# group = "hospital"         # Keeps each hospital whole in one fold.']
     lines += ["", "[outcome]", *_outcome(table, outcome)]

@@ -9,10 +9,10 @@ import numpy as np
 import tensorflow as tf
 
 
-def compiled(function: Callable[..., Any], *inputs: Any) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any], *inputs: Any, fused: bool = False) -> Callable[..., Any]:
     """Trace `function` once for all batch sizes. `inputs` are (nests of) `keras.KerasTensor`."""
     signature = keras.tree.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype), inputs)
-    return tf.function(function, input_signature=signature, autograph=False)
+    return tf.function(function, input_signature=signature, autograph=False, jit_compile=fused)
 
 
 def xla(function: Callable[..., Any]) -> Callable[..., Any]:
