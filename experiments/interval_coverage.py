@@ -6,6 +6,7 @@ The coefficient is always that of `x`, and always 0.7.
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated
 
 import numpy as np
@@ -44,7 +45,7 @@ def with_image(effect: float, correlation: float, rng: Rng) -> Intervals:
     table = estimate_effects(
         model, frame, y, images=images, on_fold=lambda fit: folds.append(of_x(fit.summary())[0])
     )
-    mean, reach = np.mean(folds), stdtrit(4, 0.975) * np.std(folds, ddof=1) / np.sqrt(5)
+    mean, reach = fmean(folds), stdtrit(4, 0.975) * np.std(folds, ddof=1) / np.sqrt(5)
     return {
         "cross-fitted": of_x(table),
         "t interval of the folds": (mean, mean - reach, mean + reach),

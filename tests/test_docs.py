@@ -9,7 +9,7 @@ from ontram_tf import cli, workflow
 from ontram_tf.study.definition import Study
 from ontram_tf.study.other_cohorts import external_study
 
-PAGES = ("study-file.md", "result-files.md", "python.md", "method.md")
+PAGES = ("study-file.md", "result-files.md", "new-patients.md", "python.md", "method.md")
 
 
 def test_every_example_runs(root, tmp_path, monkeypatch):
@@ -37,6 +37,11 @@ def test_the_page_on_your_own_data_shows_a_valid_study(root):
         tomllib.loads("".join(re.findall(r"```toml\n(.*?)```", text, re.S))), "page"
     )
     assert study.channel_kinds == external_study(study).channel_kinds == ["dwi", "adc", "mask"]
+
+
+def test_the_page_on_ct_shows_a_valid_study(root):
+    (text,) = re.findall(r"```toml\n(.*?)```", (root / "docs/ct-studies.md").read_text("utf-8"), re.S)
+    assert list(Study.parse(tomllib.loads(text), "page").used_sources) == ["cta"]
 
 
 def test_links_lead_somewhere(root):

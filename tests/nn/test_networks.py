@@ -26,8 +26,9 @@ if keras.backend.backend() == "jax":
 
     jax.config.update("jax_default_matmul_precision", "highest")  # A GPU's default has 10 bits.
 
-EVERY_NAME = [name for name in NETWORKS if name != "compact"]
+EVERY_NAME = list(NETWORKS)
 EACH_PART_ONCE = [
+    "compact",
     "custom3d",
     "resnet18-mirror",
     "custom3d-siamese-after",
@@ -47,7 +48,7 @@ FULL_SIZE = (91, 109, 91, 1)
 
 
 def pretrained_for(name):
-    if not NETWORKS[name].is_frozen:
+    if NETWORKS[name].encoder not in IMAGENET:
         return None
     source = os.environ.get("ONTRAM_PRETRAINED", "download")
     if problem := why_unavailable(NETWORKS[name].encoder, source):
