@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python3.14
 DATA ?= ../shared/data
 BIN := .venv/bin
 INSTALLED := .venv/installed
