@@ -82,14 +82,10 @@ def ct_experiment(
         study, defined = study_file(cohort), models(quick and not only)
         for model in set(only or ()) - set(defined):
             raise InputError(f"There is no model {model!r}. {suggestion(model, defined)}")
-        place = (
-            pretrained if pretrained in (None, "download") else str(Path(str(pretrained)).resolve())
-        )
-        chosen = {
-            "models": only or list(defined),
-            "model": defined,
-            "training": {"pretrained": place},
-        }
+        chosen: dict[str, Any] = {"models": only or list(defined), "model": defined}
+        if pretrained:
+            place = pretrained if pretrained == "download" else str(Path(pretrained).resolve())
+            chosen["training"] = {"pretrained": place}
         finished = cli.run_study(
             study,
             out or study.with_name(f"{name}-quick" if quick else name),

@@ -40,7 +40,9 @@ def test_the_page_on_your_own_data_shows_a_valid_study(root):
 
 
 def test_the_page_on_ct_shows_a_valid_study(root):
-    (text,) = re.findall(r"```toml\n(.*?)```", (root / "docs/ct-studies.md").read_text("utf-8"), re.S)
+    (text,) = re.findall(
+        r"```toml\n(.*?)```", (root / "docs/ct-studies.md").read_text("utf-8"), re.S
+    )
     assert list(Study.parse(tomllib.loads(text), "page").used_sources) == ["cta"]
 
 

@@ -45,7 +45,10 @@ def frozen_stage(name: str, shape: Shape, pretrained: Pretrained = None) -> kera
     column is 1 for the slices in the bag. All callers in a process share the model.
     """
     return _shared_stage(
-        name, tuple(shape), str(pretrained) if pretrained else None, weights_digest(name, pretrained)
+        name,
+        tuple(shape),
+        str(pretrained) if pretrained else None,
+        weights_digest(name, pretrained),
     )
 
 

@@ -26,7 +26,7 @@ def image_gains(results: Results) -> pd.DataFrame:
 def _verdict(gaps: pd.DataFrame, model: str, base: str) -> str:
     row = gaps[gaps["model"].isin([model, base]) & gaps["against"].isin([model, base])].iloc[0]
     sign = 1 if row["model"] == model else -1
-    low, high = sorted(sign * row[["ci_low", "ci_high"]])
+    low, high = sorted(round(sign * row[end], 3) for end in ("ci_low", "ci_high"))
     word = "Better" if high < 0 else "Worse" if low > 0 else "No clear difference"
     return f"{word}: {sign * row['difference']:+z.3f} ({low:+z.3f} to {high:+z.3f})"
 

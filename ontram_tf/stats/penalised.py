@@ -25,7 +25,12 @@ def fit_penalised(problem: Problem, trials: int, rng: np.random.Generator) -> np
     folds = stratified_folds(y, _INNER_FOLDS, rng)
 
     def fitted(settings: dict[str, float], rows: np.ndarray) -> LogisticRegression:
-        model = LogisticRegression(solver="saga", max_iter=100_000, random_state=0, **settings)
+        options = {
+            "alpha": 1 / settings["C"],
+            "tol": settings["tol"],
+            "l1_ratio": settings["l1_ratio"],
+        }
+        model = LogisticRegression(solver="saga", max_iter=100_000, random_state=0, **options)
         return model.fit(x[rows], y[rows], weights[rows])
 
     def f1(settings: dict[str, float], rows: np.ndarray) -> float:

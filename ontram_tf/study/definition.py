@@ -92,7 +92,8 @@ class Study(Settings):
             own["predictors"] = (self.treatment, *self.predictors)
         if not self.models:
             usual = (name for name in THESIS_MODELS if self._is_possible(Terms.parse(name)))
-            own["models"] = tuple(dict.fromkeys([*usual, *self.model])) or ("POLR",)
+            others = (name for name in self.model if name not in THESIS_MODELS)
+            own["models"] = (*usual, *others) or ("POLR",)
         if self.lesion_volume and self.mask and RIVAL not in self.models:
             own["models"] = (*self.models, RIVAL)
 

@@ -14,7 +14,7 @@ def test_users_text_stays_text_and_no_patient_is_shown(make_study, patients):
     )
     report = workflow.run(make_study(table, outcome={"column": "grade", "levels": levels})).report
     page = report.read_text()
-    assert "<script>" not in page and "&lt;script&gt;" in page and "sex[None]" in page
+    assert "<script>" not in page and "&lt;script&gt;" in page and "None against" in page
     assert "SECRET" not in page and ">nan" not in page
     for file in report.parent.glob("*.csv"):
         cells = {cell for row in csv.reader(file.read_text().splitlines()) for cell in row}

@@ -1,6 +1,7 @@
 """The scripts of data_prep/ and experiments/, through their command lines."""
 
 import json
+import re
 import runpy
 import shutil
 import sys
@@ -8,6 +9,9 @@ import sys
 import pandas as pd
 import pytest
 
+from ontram_tf import InputError, workflow
+from ontram_tf.data.synthetic.ct import write_ct_cohort
+from ontram_tf.settings.networks import weights_file
 from ontram_tf.study.study_file import read_study
 
 pytestmark = pytest.mark.usefixtures("without_report")
@@ -87,7 +91,9 @@ def test_soop_gives_rs_fit_and_its_odd_half_is_scored(script, data, tmp_path):
     script("data_prep/soop.py", data / "soop", tmp_path)
     prepend(tmp_path / "study.toml", 'models = ["POLR"]')
     script("experiments/mrs_binary.py", tmp_path)
-    ours = pd.read_csv(tmp_path / "mrs_binary/coefficients.csv")["estimate"]
+    ours = pd.read_csv(tmp_path / "mrs_binary/coefficients.csv").query("model == 'POLR'")[
+        "estimate"
+    ]
     reference = pd.read_csv(data / "reference/ordinal_fits.csv").query("dataset == 'soop_binary'")
     assert list(ours) == pytest.approx(list(reference["estimate"]), abs=1e-6)
     script("experiments/soop_odd_half.py", tmp_path / "mrs_binary")
@@ -113,3 +119,35 @@ def test_the_dicom_validation_carries_labels_over_and_trains_on_both_forms(scrip
     assert first not in set(both["id"]) and both["label_y"].sum() > 5
     assert len(pd.read_csv(tmp_path / "out/fold_metrics.csv")) == 2 * 5 * 5
     assert (tmp_path / "out/figures/dicom_validation.pdf").exists()
+
+
+def test_the_ct_scripts_reach_their_tables(script, tmp_path):
+    write_ct_cohort(tmp_path, 60, registered=True)
+    scans = [str(tmp_path / f"scans/{{id}}/{modality}.nii.gz") for modality in ("ncct", "cta")]
+    study = workflow.declare_ct_study(tmp_path, tmp_path / "patients.csv", *scans)
+    unregistered = re.sub("(modality = .*)", r"\1\nregistration = false", study.read_text())
+    study.write_text(f"synthetic = true\n{unregistered}")
+    try:
+        weights_file("imagenet-efficientnet-b0-mip-before", "download")
+    except InputError as error:
+        pytest.skip(str(error))
+
+    def run(name, table, *models):
+        script(f"experiments/ct_{name}.py", tmp_path, "--quick", *(f"--only={m}" for m in models))
+        found = pd.read_csv(tmp_path / f"ct_{name}-quick/paper/{table}.csv")
+        assert set(found["data"]) == {"synthetic"}
+        return found
+
+    assert len(run("image_only", "multiple_instance", "custom2d-mil-max")) == 2
+    assert list(tmp_path.glob("ct_image_only-quick/explanations/*/slices.png"))
+    detector = run("occlusion", "occlusion", "imagenet-efficientnet-b0-mip-before")
+    assert detector.set_index("metric")["value"]["auc"] > 0.6
+    tests = run("hybrid", "paired_tests_auc", "LR 5vars SN", "ASTRAL")
+    assert (tests["p_value"] > tests["p_value_uncorrected"]).all() and len(tests) == 1
+
+
+def test_the_coverage_simulation_resumes(script, tmp_path):
+    for replicates in (2, 3):
+        options = ["--only", "6 hospitals", "--replicates", replicates]
+        script("experiments/interval_coverage.py", tmp_path, *options)
+    assert list(pd.read_csv(tmp_path / "coverage.csv")["replicates"]) == [3, 3]

@@ -66,7 +66,7 @@ def everything_learnt(folder, fold):
 def test_nothing_of_a_test_fold_reaches_its_models(make_study, patients):
     table, masks = patients
     table = table.assign(fold=np.arange(60) % 3 + 1, age=table["age"].mask(table.index % 7 == 0))
-    settings = {"models": MODELS, "folds": "fold"}
+    settings = {"models": MODELS, "folds": "fold", "lesion_volume": False}
     before, _ = run(make_study(table, masks, "before", **settings))
 
     tested = table["fold"] == 1
