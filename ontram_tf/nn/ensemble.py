@@ -14,7 +14,7 @@ from ontram_tf.nn.rows import Rows
 from ontram_tf.nn.saliency import saliency
 from ontram_tf.nn.stages import stage_of, staged
 from ontram_tf.settings import Training
-from ontram_tf.stats.cross_fitting import predicted_from
+from ontram_tf.stats.cross_fitting import image_columns
 from ontram_tf.stats.terms import Terms
 
 
@@ -36,13 +36,12 @@ class Ensemble:
 
     def image_columns(self, images: Any, x: np.ndarray, is_new: np.ndarray) -> np.ndarray:
         """For the rows that `is_new` marks: the image term, and each column of `x` as the image
-        predicts it. The other rows give the term its zero, and train those predictions."""
+        predicts it, by what the other rows teach."""
         rows, columns = self._rows(np.zeros((len(x), len(self.beta))), images), []
         for engine in self._engines():
-            term, features = -engine.transform(rows).mean(axis=1), engine.features(rows)
-            predicted = predicted_from(features[~is_new], x[~is_new], features[is_new])
-            columns.append(np.column_stack([term[is_new] - term[~is_new].mean(), predicted]))
-        return np.mean(columns, axis=0)
+            term = -engine.transform(rows).mean(axis=1)
+            columns.append(image_columns(term, engine.features(rows), x, ~is_new))
+        return np.mean(columns, axis=0)[is_new]
 
     def saliency(self, volume: np.ndarray, reference: np.ndarray) -> np.ndarray:
         """Of one volume (x, y, z, channels). See `ontram_tf.nn.saliency`."""
