@@ -18,7 +18,7 @@ from ontram_tf.errors import collected_warnings
 from ontram_tf.study.preparation import Patients
 
 FAULTS = ("raw start", "oversampling", "no training mode")
-STUDY = {"images": {"shape": [16, 20, 16]}}
+STUDY = {"images": {"shape": [8, 10, 8]}}  # Coarse, as it takes sixty networks.
 # The thesis's rates, with early stopping in place of its 250 and 200 epochs.
 CIB = {"learning_rate": 1e-4, "epochs": 40}
 CIB_LSX = {"learning_rate": 5e-5, "shift_learning_rate": 5e-5, "epochs": 40}
