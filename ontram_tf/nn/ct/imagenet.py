@@ -46,8 +46,11 @@ class FrozenConv(Layer):
 
     def call(self, inputs: Tensor, shortcut: Tensor = None) -> Tensor:
         x, mode = padded(inputs, self.shape[0], self.stride)
-        convolve = ops.depthwise_conv if self.depthwise else ops.conv
-        y = convolve(x, self.kernel, self.stride, mode) + self.bias
+        if self.depthwise:
+            y = ops.depthwise_conv(x, self.kernel, self.stride, mode) + self.bias
+        else:  # In 3D, since without AVX-512 oneDNN is 200 times slower on one picture in 2D.
+            strides = (1, self.stride, self.stride)
+            y = ops.conv(x[:, None], self.kernel[None], strides, mode)[:, 0] + self.bias
         return keras.activations.get(self.activation)(y if shortcut is None else y + shortcut)
 
     def compute_output_shape(self, inputs_shape: tuple[int, ...]) -> tuple[int, ...]:
