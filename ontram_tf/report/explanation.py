@@ -12,6 +12,7 @@ from ontram_tf.files import atomic
 from ontram_tf.report.canvas import panels, save_figure, styled
 from ontram_tf.report.html import write_page
 from ontram_tf.report.plots import SIDE_COLOURS
+from ontram_tf.report.view import Results
 from ontram_tf.stats.links import LINKS, Link
 
 _SLICES_SHOWN = 6
@@ -32,7 +33,7 @@ def write_explanation(
     saliency: np.ndarray | None,
     slices: np.ndarray | None,
 ) -> Path:
-    link = LINKS[study["settings"]["link"]]
+    link, results = LINKS[study["settings"]["link"]], Results(study, {})
     write_csv(
         folder / "probabilities.csv", pd.DataFrame({"level": study["levels"], "p": probabilities})
     )
@@ -40,7 +41,7 @@ def write_explanation(
     terms = contributions.sort_values("contribution", key=lambda c: -c.abs())
     terms = terms.assign(name=list(map(_name, terms["term"], terms["value"])))
     with styled():
-        figures = {"distribution": _distribution(study, probabilities, members)}
+        figures = {"distribution": _distribution(results, probabilities, members)}
         if len(terms):
             figures["contributions"] = _contributions(terms)
         if volume is not None and saliency is not None:
@@ -61,6 +62,7 @@ def write_explanation(
         model=model,
         warnings=warnings,
         is_out_of_fold=is_out_of_fold,
+        higher=results.sides["higher"],
         risk=probabilities[study["cut"] + 1 :].sum(),
         sentences=[_sentence(row.name, row.contribution, link) for row in terms.itertuples()],
         figures={name: file.read_bytes() for name, file in files.items()},
@@ -81,16 +83,15 @@ def _sentence(name: str, shift: float, link: Link) -> str:
     return f"{name} is associated with a {direction} level than the average ({effect})."
 
 
-def _distribution(study: dict[str, Any], probabilities: np.ndarray, members: np.ndarray) -> Figure:
+def _distribution(results: Results, probabilities: np.ndarray, members: np.ndarray) -> Figure:
     figure, (ax,) = panels(1, 5, 2.4)
+    study, names = results.description, results.level_names
     places = np.arange(len(probabilities))
     colours = np.where(places > study["cut"], SIDE_COLOURS["higher"], SIDE_COLOURS["lower"])
     ax.bar(places, 100 * probabilities, color=colours)
     if len(members) > 1:
         ax.plot(places, 100 * members.T, ".", color="0.2", ms=3)
-    ax.set_xticks(
-        places, [f"{v}\n{p:.0%}" for v, p in zip(study["levels"], probabilities, strict=True)]
-    )
+    ax.set_xticks(places, [f"{v}\n{p:.0%}" for v, p in zip(names, probabilities, strict=True)])
     ax.set(xlabel=study["outcome"], ylabel="Probability (%)")
     return figure
 

@@ -36,10 +36,9 @@ def _colour(results: Results, model: str) -> str:
 
 def _outcome(results: Results) -> Figure:
     figure, (ax,) = panels(1, 4.5, 2.6)
-    plots.plot_level_counts(ax, results.levels, results.level_counts(), results.description["cut"])
+    counts, cut = results.level_counts(), results.description["cut"]
+    plots.plot_level_counts(ax, results.level_names, counts, cut)
     ax.set_xlabel(results.description["outcome"])
-    if results.levels == ["0", "1"] and results.sides["lower"] != "0":
-        ax.set_xticks([0, 1], results.sides.values())
     return figure
 
 
@@ -143,7 +142,7 @@ def _calibration(results: Results) -> Figure | None:
     for ax, (cut, own) in zip(axes, curves.items(), strict=True):
         plots.plot_calibration(ax, own)
         is_binary = len(results.levels) == 2
-        ax.set_title(results.sides["higher"] if is_binary else f"Above {results.levels[cut]}")
+        ax.set_title(results.level_names[1] if is_binary else f"Above {results.levels[cut]}")
     columns = 4 if len(curves) > 1 else 2
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=columns)
     return figure
@@ -161,6 +160,7 @@ def _treatment(results: Results) -> Figure | None:
     if not len(rows := results.table("treatment")):
         return None
     counts = rows.pivot_table("n", "arm", "level", sort=False)
+    counts = counts.rename(columns=dict(zip(results.levels, results.level_names, strict=True)))
     figure, (ax,) = panels(1, 6.5, 1.1 + 0.55 * len(counts))
     plots.plot_arms(ax, counts)
     ax.set_ylabel(results.description["settings"]["treatment"])

@@ -85,6 +85,11 @@ class Results:
             return {"lower": f"up to {cut}", "higher": f"above {cut}"}
         return {side: " to ".join(dict.fromkeys([p[0], p[-1]])) for side, p in parts.items()}
 
+    @property
+    def level_names(self) -> list[str]:
+        """For a reader: an outcome that was cut in two has sides, not the levels 0 and 1."""
+        return list(self.sides.values()) if len(self.levels) == 2 else self.levels
+
     def predictions(self, model: str) -> tuple[Predictions, np.ndarray]:
         table = self.tables["predictions"]
         return predictions_of(table[table["model"] == model], self.levels, self.description["cut"])

@@ -5,13 +5,16 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 
+from joblib import Parallel, cpu_count, delayed
+
 from ontram_tf.errors import InputError
 from ontram_tf.process import limit_threads
 from ontram_tf.progress import Progress
-from ontram_tf.study.fit import Fit
+from ontram_tf.study.fit import IMPUTER, Fit
 from ontram_tf.study.fitting import Execute, Fitter, OnEpoch
 
 _TYPICAL_EPOCHS_PER_PATIENCE = 2.5
+_COLUMNS_WORTH_PROCESSES = 24
 _STAGES = ("Fitting table models", "Training networks", "Fitting on the networks' outputs")
 
 
@@ -48,12 +51,22 @@ def _executor(fitter: Fitter, resources: Resources) -> AbstractContextManager[Ex
         return dask_executor(fitter, resources.workers, resources.scheduler, resources.threads)
 
     def execute(fits: list[Fit], on_epoch: OnEpoch) -> Iterator[Fit]:
+        _impute_side_by_side(
+            [fit for fit in fits if fit.kind == IMPUTER], fitter, resources.threads
+        )
         for fit in fits:
             fitter.run(fit, on_epoch if fit.is_network else None)
             yield fit
 
     limit_threads(resources.threads)
     return nullcontext(execute)
+
+
+def _impute_side_by_side(imputers: list[Fit], fitter: Fitter, cores: int | None) -> None:
+    """Growing small trees holds the interpreter's lock, so it takes processes to use more cores."""
+    if len(imputers) * fitter.cohort.predictors.isna().any().sum() >= _COLUMNS_WORTH_PROCESSES:
+        parallel = Parallel(min(cores or cpu_count(), len(imputers)))
+        parallel(delayed(fitter.run)(fit) for fit in imputers)
 
 
 def _stage(fit: Fit) -> str:
