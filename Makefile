@@ -3,7 +3,7 @@ DATA ?= ../shared/data
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint results results-soop results-synthetic
+.PHONY: demo test lint results results-soop results-synthetic results-rivals results-coverage results-ct
 
 demo: $(INSTALLED)
 	$(BIN)/ontram demo
@@ -19,9 +19,12 @@ lint: $(INSTALLED)
 # Each folder of results/ is copied from a whole result folder, which stays out of git.
 SPREAD := --workers 2 --threads 1
 AGGREGATES := coefficients coefficients_by_member comparisons members metrics polr_comparison
-keep = mkdir -p results/$(2) && cp $(AGGREGATES:%=cohorts/$(1)/%.csv) cohorts/$(1)/figures/*.png results/$(2)
+copy = mkdir -p results/$(1) && cp $(2) results/$(1)
+keep = $(call copy,$(2),$(AGGREGATES:%=cohorts/$(1)/%.csv) cohorts/$(1)/figures/*.png)
+SCORES = cohorts/$(1)/metrics.csv cohorts/$(1)/comparisons.csv
+FIRST_SEED := cohorts/soop/comparison/seed-0
 
-results: results-soop results-synthetic
+results: results-soop results-synthetic results-rivals results-coverage results-ct
 
 results-soop: $(INSTALLED)
 	$(BIN)/python data_prep/soop.py $(DATA)/soop cohorts/soop
@@ -44,6 +47,27 @@ results-synthetic: $(INSTALLED)
 	$(call keep,synthetic/mrs_ordinal,synthetic_mrs_ordinal)
 	$(call keep,shuffled/mrs_ordinal,synthetic_mrs_ordinal_shuffled)
 	cp cohorts/synthetic/mrs_ordinal/recovery.csv results/synthetic_mrs_ordinal
+
+results-rivals: $(INSTALLED)
+	$(BIN)/python data_prep/soop.py $(DATA)/soop cohorts/soop
+	$(BIN)/python experiments/soop_comparison.py cohorts/soop $(SPREAD)
+	$(BIN)/python experiments/soop_ct_networks.py cohorts/soop $(SPREAD)
+	$(BIN)/python experiments/ablation.py cohorts/soop
+	$(call copy,soop_comparison,$(call SCORES,soop/comparison))
+	$(call copy,soop_comparison/seed_0,$(FIRST_SEED)/effects.csv $(FIRST_SEED)/calibration.csv $(FIRST_SEED)/figures/odds_ratios.png)
+	$(call copy,soop_ct_networks,$(call SCORES,soop/ct_networks))
+	$(call copy,soop_ablation,$(call SCORES,soop/ablation/scores))
+
+results-coverage: $(INSTALLED)
+	$(BIN)/python experiments/interval_coverage.py cohorts/coverage
+	$(call copy,synthetic_coverage,cohorts/coverage/coverage.csv)
+
+results-ct: $(INSTALLED)
+	$(BIN)/python data_prep/ct_synthetic.py cohorts/ct
+	for name in image_only occlusion hybrid; do \
+		$(BIN)/python experiments/ct_$$name.py cohorts/ct --quick --pretrained download --threads 1 || exit; \
+	done
+	$(call copy,synthetic_ct,cohorts/ct/ct_*-quick/paper/*.csv)
 
 $(INSTALLED): setup.cfg
 	$(PYTHON) -m venv .venv

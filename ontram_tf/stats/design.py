@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -49,16 +50,15 @@ class Design:
         if not weights.all():
             x, weights = x.T.compress(weights > 0, axis=1).T, weights[weights > 0]
         means = weights @ x / weights.sum()
-        centred = x - means
-        scales = np.sqrt(weights @ centred**2 / weights.sum())
         varies = np.ptp(x, axis=0) > 0
-        scales[~varies] = 1
-        gram = centred.T @ centred * np.outer(varies / scales, varies / scales)
-        aliased = _aliased(gram, terms)
+        x -= means
+        gram = x.T * weights @ x / weights.sum()
+        scales = np.where(varies, np.sqrt(np.diag(gram)), 1)
+        aliased = _aliased(gram * np.outer(varies / scales, varies / scales), terms)
         aliased |= {name: CONSTANT for name, levels in columns.items() if _single(levels)}
         return replace(design, means=means, scales=scales, aliased=aliased)
 
-    @property
+    @cached_property
     def terms(self) -> list[str]:
         return [term for term, _ in self._terms()]
 
@@ -76,7 +76,7 @@ class Design:
         own = [len(owners) == 1 and owners[0] in predictors for owners in self.owners]
         return np.array(own, dtype=bool)[self.estimable]
 
-    @property
+    @cached_property
     def estimable(self) -> np.ndarray:
         return np.array([term not in self.aliased for term in self.terms], dtype=bool)
 
@@ -92,7 +92,10 @@ class Design:
 
     def standardised(self, frame: pd.DataFrame, with_gaps: bool = False) -> np.ndarray:
         """(n, estimable terms), centred and scaled as the training rows were."""
-        return ((self.coded(frame, with_gaps) - self.means) / self.scales)[:, self.estimable]
+        x = self.coded(frame, with_gaps)
+        x -= self.means
+        x /= self.scales
+        return x if self.estimable.all() else x[:, self.estimable]
 
     def coded(self, frame: pd.DataFrame, with_gaps: bool = False) -> np.ndarray:
         """(n, terms), in the table's own units. Where gaps are allowed, their terms are NaN."""
@@ -144,18 +147,20 @@ def _levels(column: pd.Series) -> list[str] | None:
 
 
 def _code(column: pd.Series, levels: list[str] | None) -> np.ndarray:
-    if gaps := int(column.isna().sum()):
+    if gaps := np.count_nonzero(column.array.isna()):
         raise InputError(
             f"Predictor {column.name!r} has {gaps} missing values. Impute them first, for "
             "instance with MissForest before ONTRAM in a pipeline."
         )
     if levels is None:
-        numbers = pd.to_numeric(column, errors="coerce").to_numpy(float)
+        parsed = column if is_numeric_dtype(column) else pd.to_numeric(column, errors="coerce")
+        numbers = parsed.to_numpy(float)
         if (bad := ~np.isfinite(numbers)).any():
             values = listing(column[bad].unique())
             raise InputError(f"Predictor {column.name!r} must hold finite numbers, not {values}.")
         return numbers[None]
-    codes, values = column.factorize()
+    codes, distinct = column.array.factorize()
+    values = list(distinct)
     if unseen := [value for value in values if str(value) not in levels]:
         raise InputError(
             f"Predictor {column.name!r} has the categories {listing(unseen)}, which the model "

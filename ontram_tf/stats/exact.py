@@ -30,7 +30,7 @@ class Problem:
         self.counts, self.link = outcomes.counts, link
         self._present = outcomes.weights > 0
         self.outcomes = outcomes[self._present].among_seen()
-        self.x = x.T.compress(self._present, axis=1).T
+        self.x = x if self._present.all() else x.T.compress(self._present, axis=1).T
         q, by_cut = self.outcomes.n_classes - 1, np.broadcast_to(by_cut, x.shape[1])
         self._shared = self.x.T[~by_cut].T
         # What each parameter of a single cut adds to a patient's upper and lower bound.
