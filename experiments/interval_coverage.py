@@ -88,6 +88,14 @@ def with_interaction(rng: Rng) -> Intervals:
     return {"ours": of_x(estimate_effects(model, frame, y), "x:z")}
 
 
+def with_few_treating(rng: Rng) -> Intervals:
+    site = np.arange(N) % 10
+    noise = np.sqrt(0.1) * rng.normal(size=10)[site] + np.sqrt(0.9) * rng.normal(size=N)
+    frame = pd.DataFrame({"x": 1.0 * (site < 2)})
+    y = np.searchsorted(CUTPOINTS, TRUTH * frame["x"] + logit(ndtr(noise)))
+    return {"ours": of_x(estimate_effects(ONTRAM(), frame, y, groups=site))}
+
+
 SCENARIOS: dict[str, Callable[[Rng], Intervals]] = {
     "useless image": partial(with_image, 0, 0),
     "strong image": partial(with_image, 1.5, 0),
@@ -99,6 +107,7 @@ SCENARIOS: dict[str, Callable[[Rng], Intervals]] = {
     "6 hospitals": partial(with_table, hospitals=6),
     "20 hospitals": partial(with_table, hospitals=20),
     "20 hospitals, 30% gaps": partial(with_table, hospitals=20, gaps=0.3),
+    "2 of 10 hospitals treat": with_few_treating,
 }
 
 

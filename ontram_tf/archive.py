@@ -81,5 +81,8 @@ def _plain(value: Any) -> Any:
 
 
 def _with_arrays(fields: dict[str, Any]) -> dict[str, Any]:
-    is_array = {k: isinstance(v, list) and k != "interactions" for k, v in fields.items()}
+    is_array = {
+        k: isinstance(v, list) and k not in ("interactions", "no_reference")
+        for k, v in fields.items()
+    }
     return {k: np.array(v) if is_array[k] else v for k, v in fields.items()}

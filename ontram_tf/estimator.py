@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, get_args
@@ -276,6 +277,9 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
     def learn_design(self, frame: pd.DataFrame, weights: np.ndarray) -> Design:
         formula = self.formula if self.terms.reads_table else Formula()
         formula.check(self.model, frame.columns)
+        if self.terms.method == "fixed":  # It estimates nothing, so no term can fail to be.
+            design = Design.learn(frame, weights, formula.splines, formula.interactions)
+            return replace(design, aliased={}, no_reference=())
         if self.aliased != "drop":
             factors = frame.select_dtypes("category").items()
             frame = frame.assign(**{k: v.cat.remove_unused_categories() for k, v in factors})

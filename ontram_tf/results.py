@@ -52,6 +52,9 @@ OWN_NAMES = (
 
 
 def write_tables(folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:
+    """Tables that an earlier run wrote, and this one does not, are removed."""
+    for name in set(TABLES) - set(tables):
+        (folder / f"{name}.csv").unlink(missing_ok=True)
     for name, table in tables.items():
         write_csv(folder / f"{name}.csv", table)
 

@@ -23,6 +23,8 @@ _MOST_PREDICTOR_PANELS = 40
 def write_figures(results: Results, folder: Path) -> dict[str, Path]:
     """Save each figure that `results` has data for as PNG and PDF. Returns the PNGs by name."""
     synthetic = results.description["synthetic"]
+    for stale in (file for name in _FIGURES for file in folder.glob(f"{name}.p[nd][gf]")):
+        stale.unlink()
     with styled():
         drawn = ((name, draw(results)) for name, draw in _FIGURES.items())
         return {name: save_figure(f, folder, name, synthetic) for name, f in drawn if f is not None}
@@ -114,7 +116,7 @@ def _effects(results: Results) -> Figure | None:
     analyses = {
         name: (
             rows.assign(term=rows["predictor"] + ", " + rows["contrast"]),
-            others.get(name) or _colour(results, rows["model"].iloc[0]),
+            others.get(name.split(",")[0]) or _colour(results, rows["model"].iloc[0]),
         )
         for name, rows in results.analyses().items()
     }
@@ -148,7 +150,9 @@ def _calibration(results: Results) -> Figure | None:
     return figure
 
 
-def _decision_curves(results: Results) -> Figure:
+def _decision_curves(results: Results) -> Figure | None:
+    if not len(results.table("decision_curves")):
+        return None
     figure, (ax,) = panels(1, 6, 3)
     plots.plot_net_benefit(ax, _by_model(results, results.tables["decision_curves"]))
     ax.set_title("{higher} against {lower}".format(**results.sides))

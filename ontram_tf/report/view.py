@@ -62,16 +62,14 @@ class Results:
 
     def analyses(self) -> dict[str, pd.DataFrame]:
         """The columns of a paper's table of effects. Models with the same numbers share one."""
-        found: dict[str, pd.DataFrame] = {}
-        rows = self.table("effects", "model", "analysis")
+        rows = self.table("effects", "model", "analysis", "term")
+        crude = rows[rows["analysis"] == "crude"].drop_duplicates("term")
+        found = {"Crude": crude} if len(crude) else {}
         for (model, analysis), own in rows.groupby(["model", "analysis"], sort=False):
-            is_first = model == rows["model"].iloc[0]
-            is_new = not any(
-                np.array_equal(own["estimate"], o["estimate"], True) for o in found.values()
-            )
-            if analysis in ("crude", "complete cases") and is_first:
-                found[str(analysis).capitalize()] = own
-            elif analysis in ("adjusted", "image-adjusted") and (is_new or is_first):
+            shown = (other["estimate"] for name, other in found.items() if name != "Crude")
+            if analysis != "crude" and not any(
+                np.array_equal(own["estimate"], s, True) for s in shown
+            ):
                 found[f"{str(analysis).capitalize()}, {self.label(str(model))}"] = own
         return found
 

@@ -42,6 +42,10 @@ class Formula(Settings):
                 f"{listing(unknown)} stands in `splines`, `interactions` or `nonproportional`, "
                 f"but is no predictor of {model}."
             )
+        if twice := [first for first, second in self.interactions if first == second]:
+            raise InputError(f"{listing(twice)} cannot interact with itself. Use `splines`.")
+        if method == "fixed" and any(isinstance(knots, int) for knots in self.splines.values()):
+            raise InputError("A fixed model's splines need their knots as a list.")
         if self.nonproportional and method != "exact":
             raise InputError(f"`nonproportional` is for POLR, not for {model}.")
         if self.link != "logit" and method == "penalised":

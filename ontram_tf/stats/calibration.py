@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import logit, stdtrit
 
 from ontram_tf.errors import FitError
-from ontram_tf.stats.coefficients import pool, quantile_95
+from ontram_tf.stats.coefficients import pool
 from ontram_tf.stats.exact import Problem
 from ontram_tf.stats.outcomes import Outcomes
 
@@ -29,8 +29,8 @@ def calibration(
         except (FitError, np.linalg.LinAlgError):
             continue
         if not fit.separated.any():
-            (value,), (error,), _ = pool([fit], np.array([which]))
-            reach = quantile_95(fit.n_groups) * error
+            (value,), (error,), (freedom,) = pool([fit], np.array([which]))
+            reach = stdtrit(freedom, 0.975) * error
             yield name, value, value - reach, value + reach
 
 

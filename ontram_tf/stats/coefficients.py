@@ -14,6 +14,7 @@ from ontram_tf.stats.links import LINKS
 
 _SEPARATED = "no finite estimate: separation"
 _NOBODY = "no finite estimate: nobody beyond it"
+_ONE_GROUP = "rests on one group; no interval"
 _ALIASED = "not estimable"
 
 
@@ -64,6 +65,8 @@ class Estimates:
         There is one for each cut, under its name, if the effect differs by cut.
         """
         fit = self.fits[0]
+        if change[self.design.unanchored].any():
+            return {"": np.zeros(len(fit.theta))}
         rows = [self._at_cut(change, k) for k in range(len(fit.slots))]
         if not np.ptp(rows, axis=0).any():
             return {"": rows[0]}
@@ -96,6 +99,8 @@ class Estimates:
         pooled = [f"{len(self.fits)} imputations"] if len(self.fits) > 1 else []
         interval = interval if np.isfinite(fit.covariance).all() else "no interval"
         methods = _methods(estimate, "; ".join([self.method, *pooled, interval]))
+        if fit.n_groups:
+            methods[np.isfinite(estimate) & np.isnan(error)] = f"{self.method}; {_ONE_GROUP}"
         if fit.profile is not None:
             slots = np.abs(weights).argmax(axis=1)
             limits = np.sort(fit.profile[slots] * weights.sum(axis=1, keepdims=True))
@@ -122,9 +127,12 @@ def pool(fits: Sequence[LinearFit], weights: np.ndarray) -> tuple[np.ndarray, ..
 
     estimates, m = np.array([weights @ fit.theta for fit in fits]), len(fits)
     variance = np.mean([variances(fit) for fit in fits], axis=0)
-    complete = np.float64(fits[0].n_groups - 1 if fits[0].n_groups else np.inf)
+    complete = np.full(len(weights), np.inf)
+    if counts := [fit.effective_groups for fit in fits if fit.effective_groups is not None]:
+        complete = np.where(weights != 0, np.mean(counts, axis=0), np.inf).min(axis=1) - 1
+        variance[complete < 0.5] = np.nan
     if m == 1:
-        return estimates[0], np.sqrt(variance), np.full(len(weights), complete)
+        return estimates[0], np.sqrt(variance), complete
     between = (1 + 1 / m) * estimates.var(axis=0, ddof=1)
     with np.errstate(divide="ignore", invalid="ignore"):
         lost = between / (variance + between)

@@ -25,6 +25,7 @@ class Design:
     means: np.ndarray
     scales: np.ndarray
     aliased: dict[str, str]  # terms that cannot be estimated, each with the reason
+    no_reference: Sequence[str] = ()  # factors whose reference level no training row has
 
     @classmethod
     def learn(
@@ -49,6 +50,11 @@ class Design:
         x = design.coded(frame)
         if not weights.all():
             x, weights = x.T.compress(weights > 0, axis=1).T, weights[weights > 0]
+        no_reference = [
+            name
+            for name, levels in columns.items()
+            if levels and not _single(levels) and x[:, design._own(name)].any(axis=1).all()
+        ]
         means = weights @ x / weights.sum()
         varies = np.ptp(x, axis=0) > 0
         x -= means
@@ -56,7 +62,9 @@ class Design:
         scales = np.where(varies, np.sqrt(np.diag(gram)), 1)
         aliased = _aliased(gram * np.outer(varies / scales, varies / scales), terms)
         aliased |= {name: CONSTANT for name, levels in columns.items() if _single(levels)}
-        return replace(design, means=means, scales=scales, aliased=aliased)
+        return replace(
+            design, means=means, scales=scales, aliased=aliased, no_reference=no_reference
+        )
 
     @cached_property
     def terms(self) -> list[str]:
@@ -73,8 +81,17 @@ class Design:
 
     def of(self, predictors: Sequence[str]) -> np.ndarray:
         """Which of the estimable terms are the main effects of `predictors`."""
-        own = [len(owners) == 1 and owners[0] in predictors for owners in self.owners]
-        return np.array(own, dtype=bool)[self.estimable]
+        return self._own(*predictors)[self.estimable]
+
+    @property
+    def unanchored(self) -> np.ndarray:
+        """The terms that are fitted against another reference than their names say."""
+        pairs = (pair for pair in self.interactions if set(pair) & set(self.no_reference))
+        names = {*self.no_reference, *(name for pair in pairs for name in pair)}
+        return np.array([set(owners) <= names for owners in self.owners], dtype=bool)
+
+    def _own(self, *predictors: str) -> np.ndarray:
+        return np.array([len(o) == 1 and o[0] in predictors for o in self.owners], dtype=bool)
 
     @cached_property
     def estimable(self) -> np.ndarray:
@@ -88,7 +105,7 @@ class Design:
         """Each term's effect per original unit, from those of the standardised columns."""
         effects = pd.Series(np.nan, pd.Index(self.terms, dtype=str))
         effects[self.estimable] = beta / self.scales[self.estimable]
-        return effects
+        return effects.mask(self.unanchored)
 
     def standardised(self, frame: pd.DataFrame, with_gaps: bool = False) -> np.ndarray:
         """(n, estimable terms), centred and scaled as the training rows were."""

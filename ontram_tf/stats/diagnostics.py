@@ -22,12 +22,18 @@ def diagnostics(analysis: Analysis) -> pd.DataFrame:
         analysis = replace(analysis.complete_cases(), with_profile=False)
         design, weights = analysis.design, analysis.outcomes.weights
         x = design.standardised(analysis.frame)
-        inflation = np.diag(np.linalg.inv(x.T * weights @ x / weights.sum()))
+        correlation = x.T * weights @ x / weights.sum()
         for name in design.columns:
             if (own := design.of([name])).any():
-                row = {"predictor": name, "n": weights.sum(), "vif": inflation[own].max()}
+                row = {"predictor": name, "n": weights.sum(), "vif": _inflation(correlation, own)}
                 rows.append(row | _proportional_odds(analysis, name))
     return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _inflation(correlation: np.ndarray, own: np.ndarray) -> float:
+    """Fox and Monette's generalised VIF, per term. For one term it is 1 / (1 - R²)."""
+    parts = (np.linalg.slogdet(correlation[np.ix_(part, part)])[1] for part in (own, ~own))
+    return float(np.exp((sum(parts) - np.linalg.slogdet(correlation)[1]) / own.sum()))
 
 
 def _proportional_odds(analysis: Analysis, name: str) -> dict[str, float]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import expit, ndtri
 
 from ontram_tf.errors import FitError
 from ontram_tf.stats.likelihood import cutpoints_of, log_probability
@@ -51,7 +51,13 @@ class Problem:
     def maximise(self, start: np.ndarray | None = None, fixed: int | None = None) -> LinearFit:
         """The maximum. The parameter at the index `fixed` stays at its start, and has no error."""
         free = np.arange(self._size) != fixed
-        return self.assess(self._climb(self._start() if start is None else start, free), free)
+        fit = self.assess(self._climb(self._start() if start is None else start, free), free)
+        if len(self._upper) > len(self.slots) and self._overlap(fit) > 0.5:
+            raise FitError(
+                "With a slope per cut the cutpoints cross, as when a category has nobody at some "
+                "level. Merge levels, or take the predictor out of `nonproportional`."
+            )
+        return fit
 
     def assess(self, theta: np.ndarray, free: Any = True) -> LinearFit:
         """The fit at `theta`, with errors from the observed information."""
@@ -72,20 +78,30 @@ class Problem:
     def allow_for(self, groups: np.ndarray | None, fit: LinearFit) -> LinearFit:
         """`fit` with the covariance of a jackknife over `groups`, one Newton step for each.
 
-        Unlike the usual sandwich, it does not run small when groups are few.
+        Unlike the usual sandwich, it does not run small when groups are few. A parameter may rest
+        on fewer groups than there are, so each gets its effective number (Carter et al. 2017).
         """
         if groups is None:
             return fit
         own, free = groups[self._present], np.diag(fit.covariance) != 0
-        _, information = self.derivatives(fit.theta)
         order = np.argsort(own, kind="stable")
-        steps = []
+        steps, shares, needs_one = [], [], np.zeros(len(fit.theta), bool)
         for rows in np.split(order, np.flatnonzero(np.diff(own[order])) + 1):
-            gradient, share = self.derivatives(fit.theta, rows)
-            rest = (information - share) * np.outer(free, free)
-            steps.append(np.linalg.lstsq(rest, gradient * free, rcond=1e-10)[0])
-        covariance = np.transpose(steps) @ steps * (1 - 1 / len(steps))
-        return replace(fit, group_covariance=covariance, n_groups=len(steps))
+            gradient, information = self.derivatives(fit.theta, rows)
+            leverage = fit.covariance @ information
+            left, sizes, right = np.linalg.svd(np.eye(len(free)) - leverage)
+            kept = sizes > 1e-6  # Without this group, nothing is known in the other directions.
+            steps.append((fit.covariance @ gradient) @ left[:, kept] / sizes[kept] @ right[kept])
+            needs_one |= np.any(np.abs(right[~kept]) > 1e-3, axis=0)
+            shares.append(np.diag(leverage @ fit.covariance))
+        with np.errstate(invalid="ignore"):
+            effective = np.sum(shares, axis=0) ** 2 / np.sum(np.square(shares), axis=0)
+        return replace(
+            fit,
+            group_covariance=np.transpose(steps) @ steps * (1 - 1 / len(steps)),
+            n_groups=len(steps),
+            effective_groups=np.where(needs_one | ~free, 1, effective),
+        )
 
     def profiled(self, fit: LinearFit) -> LinearFit:
         """`fit` with 95% profile-likelihood limits for each finite slope that all cuts share."""
@@ -117,6 +133,11 @@ class Problem:
         information = np.block([[among_cuts, across], [across.T, among_shared]])
         # Under separation the information vanishes. A ridge of rounding size keeps it invertible.
         return gradient, information + 1e-14 * w.sum() * np.eye(len(theta))
+
+    def _overlap(self, fit: LinearFit) -> float:
+        """How many patients' worth of probability crossed cutpoints count twice."""
+        cdf = expit(LINKS[self.link].log_odds(fit.cutpoints - self.x @ fit.slopes.T))
+        return float(self.outcomes.weights @ np.maximum(-np.diff(cdf), 0).sum(axis=1))
 
     def _start(self) -> np.ndarray:
         cutpoints = cutpoints_of(self.outcomes.counts, LINKS[self.link])

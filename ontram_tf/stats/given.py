@@ -11,10 +11,13 @@ from ontram_tf.stats.exact import Problem
 from ontram_tf.stats.linear_fit import LinearFit
 
 
-def as_given(problem: Problem, theta: np.ndarray) -> LinearFit:
+def as_given(problem: Problem, theta: np.ndarray, counts: np.ndarray | None = None) -> LinearFit:
+    """`theta` has a cutpoint between each two levels that `counts` has, and then the slopes."""
+    counts = problem.counts if counts is None else counts
+    n_cutpoints = np.count_nonzero(counts) - 1
+    slots = np.tile(np.arange(n_cutpoints, len(theta)), (n_cutpoints, 1))
     unknown, finite = np.full((len(theta), len(theta)), np.nan), np.zeros(len(theta), bool)
-    value = problem.log_likelihood(theta)
-    return LinearFit(problem.counts, theta, problem.slots, problem.link, unknown, value, finite)
+    return LinearFit(counts, theta, slots, problem.link, unknown, np.nan, finite)
 
 
 def from_coefficients(
@@ -29,6 +32,5 @@ def from_coefficients(
     )
     if np.any(np.diff(cutpoints) <= 0):
         raise InputError("The cutpoints in `coefficients` must rise.")
-    if design.aliased or not problem.counts.all():
-        raise InputError("A fixed model needs every level and term to occur in the training rows.")
-    return as_given(problem, np.append(cutpoints - slopes @ design.means, slopes * design.scales))
+    theta = np.append(cutpoints - slopes @ design.means, slopes * design.scales)
+    return as_given(problem, theta, np.maximum(problem.counts, 0.5))

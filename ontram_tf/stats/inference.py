@@ -40,7 +40,7 @@ class Analysis:
 
     def crude(self, predictor: str) -> Estimates:
         """The predictor alone, on the same imputations."""
-        own = np.append(self.design.of([predictor]), np.zeros(self._n_adjusters, bool))
+        own = self._columns_of([predictor])
         return self._estimates(self._completed[: None if self.has_gaps(own) else 1], own)
 
     def complete_cases(self) -> "Analysis":
@@ -101,11 +101,20 @@ class Analysis:
         if not self.has_gaps():
             return [self._x]
         rng = np.random.default_rng(self.seed)
-        return list(imputations(self._x[self._rows], self._outcomes, rng))
+        design, paired = self.design, {name for pair in self.design.interactions for name in pair}
+        categories = [
+            self._columns_of([name])
+            for name, levels in design.columns.items()
+            if name not in paired and (levels or self.frame[name].nunique() == 2)
+        ]
+        return list(imputations(self._x[self._rows], self._outcomes, categories, rng))
+
+    def _columns_of(self, predictors: Sequence[str]) -> np.ndarray:
+        return np.append(self.design.of(predictors), np.zeros(self._n_adjusters, bool))
 
     def _estimates(self, tables: list[np.ndarray], columns: np.ndarray) -> Estimates:
         design, n_terms = self.design, self.design.estimable.sum()
-        by_cut = np.append(design.of(self.nonproportional), np.zeros(self._n_adjusters, bool))
+        by_cut = self._columns_of(self.nonproportional)
         groups = None if self.groups is None else self.groups[self._rows]
         fits: list[LinearFit] = []
         for x in tables:

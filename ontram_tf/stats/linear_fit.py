@@ -21,6 +21,7 @@ class LinearFit:
     separated: np.ndarray  # for each of theta: is the maximum at infinity?
     group_covariance: np.ndarray | None = None  # allowing for groups of alike patients
     n_groups: int | None = None
+    effective_groups: np.ndarray | None = None  # for each of theta
     profile: np.ndarray | None = None  # (theta, 2): 95% profile-likelihood limits, or NaN
 
     @property

@@ -57,6 +57,11 @@ def score_predictions(
             (model, *row) for row in _calibration(predictions, levels, weights, groups)
         ]
         benefits.append(_decision_curve(predictions, weights).assign(model=model, cut=levels[cut]))
+        if not predictions.side_is_known.all():
+            warn(
+                f"Some ranges span the cut at {levels[cut]}. The scores at it leave them out, "
+                "which can bias them, and there is no decision curve. Score at another cut."
+            )
         if count := weights @ ~predictions.is_exact:
             warn(
                 f"{count:.0f} outcomes are ranges. They count in the NLL, and at each cut that "
@@ -96,9 +101,9 @@ def _calibration(
 
 def _decision_curve(predictions: Predictions, weights: np.ndarray) -> pd.DataFrame:
     risks = {"net_benefit": predictions.risk, "all": np.ones(len(weights))}
-    known = weights * predictions.side_is_known
-    curves = {name: net_benefit(risk, predictions.events, known) for name, risk in risks.items()}
-    return pd.DataFrame({"threshold": THRESHOLDS, **curves})
+    curves = {name: net_benefit(risk, predictions.events, weights) for name, risk in risks.items()}
+    table = pd.DataFrame({"threshold": THRESHOLDS, **curves})
+    return table if predictions.side_is_known.all() else table[:0]
 
 
 def fold_scores(table: pd.DataFrame, levels: Sequence[str], cut: int) -> pd.DataFrame:

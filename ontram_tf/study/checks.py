@@ -73,7 +73,10 @@ def _estimable(frame: pd.DataFrame, formula: Formula, weights: np.ndarray) -> De
     design = Design.learn(filled, weights, formula.splines, formula.interactions)
     if not design.aliased and complete.mean() > 0.5:
         design = Design.learn(filled, weights * complete, design.knots, design.interactions)
-        repeats = {term: why for term, why in design.aliased.items() if why != CONSTANT}
+        by_chance = np.array(design.terms)[design.unanchored]
+        repeats = {
+            t: why for t, why in design.aliased.items() if why != CONSTANT and t not in by_chance
+        }
         design = replace(design, aliased=repeats)
     if design.aliased:
         raise InputError(
@@ -118,7 +121,10 @@ def check_apart(
     for source in own_scans.keys() & external_scans.keys():
         ours, others = own_scans[source].owners(), external_scans[source].owners()
         pairs = [f"{others[scan][0]} = {ours[scan][0]}" for scan in others if scan in ours]
-        if pairs:
+        # Two tiny lesions can be alike by chance, but a cohort with many such pairs overlaps.
+        if study.sources[source].modality == "mask" and 0 < len(pairs) <= 0.02 * len(others):
+            warn(f"{len(pairs)} external patients have the mask of a training patient.")
+        elif pairs:
             problems.add(
                 f"External patients have the scan of a training patient: {listing(pairs)}."
             )

@@ -92,7 +92,7 @@ def load_cohort(roster: Roster, coding: Coding | None = None) -> Cohort:
     groups = None
     if study.group:
         with roster.problems.noted():
-            groups = group_numbers(roster.column(study.group)[rows])
+            groups = _groups(roster, study.group, is_fitted=coding is None)
     targets = {}
     for name, biomarker in study.biomarkers.items() if coding is None else ():
         with roster.problems.noted():
@@ -121,6 +121,17 @@ def load_cohort(roster: Roster, coding: Coding | None = None) -> Cohort:
         groups=groups,
         targets=targets,
     )
+
+
+def _groups(roster: Roster, name: str, is_fitted: bool) -> np.ndarray | None:
+    """Another cohort may be one hospital, or not say which."""
+    if is_fitted:
+        return group_numbers(roster.column(name)[roster.rows])
+    if name in roster.table and (column := roster.column(name)[roster.rows]).keys.notna().all():
+        return group_numbers(column) if len(column.spellings) > 1 else None
+    if roster.study.outcome.column in roster.table:
+        warn(f"Not every patient has a {name!r}, so these scores' intervals ignore the groups.")
+    return None
 
 
 def _learnt(roster: Roster, name: str) -> pd.Series:

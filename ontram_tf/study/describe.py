@@ -27,7 +27,10 @@ def cohort_tables(roster: Roster, cohort: Cohort) -> dict[str, pd.DataFrame]:
 
     lines, outcome = roster.ids.index, roster.study.outcome
     is_kept = lines.isin(roster.rows)
-    weights = roster.weights.reindex(lines, fill_value=1).to_numpy()
+    weights = np.ones(len(lines))
+    if name := roster.study.weights:
+        given = _leniently(roster.column(name, like=[1]), None).reindex(lines)
+        weights = given.where((given >= 0) & (given % 1 == 0), 1).to_numpy()
     if weights[~is_kept].sum() < FEWEST:
         return tables | {"left_out": pd.DataFrame(columns=_COLUMNS)}
     codings = {outcome.column: list(map(str, outcome.values)), **cohort.coding}

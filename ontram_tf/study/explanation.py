@@ -56,6 +56,8 @@ def chosen_model(final: FinalModels, models: tuple[str, ...], name: str | None) 
         terms = Terms.parse(final.study.terms(model))
         return terms.reads_images + terms.reads_table, terms.reads_images
 
+    if name not in models and name in final.study.models:
+        raise InputError(f"The model {name!r} needs --images.")
     if name is not None and name not in models:
         raise InputError(f"The study offers no model {name!r}. {suggestion(name, models)}")
     return name or max(reversed(models), key=reach)
@@ -133,8 +135,14 @@ def _contributions(model: ONTRAM, row: pd.DataFrame, images: np.ndarray | None) 
     x, parts = model.design_.standardised(row), {}
     if "LSx" in model.terms:
         beta = model.table_fit_.beta if model.table_fit_ else model.ensemble_.beta
-        owners = np.array([":".join(own) for own in model.design_.owners])[model.design_.estimable]
-        parts = pd.Series(x[0] * beta, owners).groupby(level=0, sort=False).sum().to_dict()
+        # How an interaction's share is split depends on the coding, so its predictors count as one.
+        joint = {name: [name] for name in model.design_.columns}
+        for first, second in model.design_.interactions:
+            merged = list(dict.fromkeys(joint[first] + joint[second]))
+            joint |= dict.fromkeys(merged, merged)
+        names = np.array([" with ".join(joint[owners[0]]) for owners in model.design_.owners])
+        shifts = pd.Series(x[0] * beta, names[model.design_.estimable])
+        parts = shifts.groupby(level=0, sort=False).sum().to_dict()
     if model.terms.is_network:
         # The patient; the patient with the average volume; and the average patient with it.
         scans = None if images is None else images[[0, 1, 1]]

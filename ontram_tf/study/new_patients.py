@@ -1,5 +1,6 @@
 """Reading new patients as a finished study read its own."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from os import PathLike
@@ -28,7 +29,7 @@ def read(
     """Everybody, or `only` the patient with that ID. Without `images`, only table models count."""
     study = final.study
     include = {study.id: only} if only and study.id else None
-    everybody = {"predictors": study.all_predictors, "weights": None, "include": None}
+    everybody = {"predictors": study.all_predictors, "include": None}
     # A single row may not show its decimal mark, so the study's own holds unless another is given.
     reading = {**reading, "decimal": reading.get("decimal") or study.decimal}
     own = for_cohort(
@@ -47,7 +48,9 @@ def check_free(out: Path) -> None:
     """Only an earlier file of new patients' predictions may be replaced."""
     if out.exists():
         with out.open("rb") as file:
-            if not file.readline(100).startswith((b"model,id,p_", b"model,id,observed,p_")):
+            if not re.match(
+                rb"model,id,(observed,)?(frequency,)?(cluster,)?p_", file.readline(100)
+            ):
                 raise InputError(f"{out} exists, and holds something else. Choose another --out.")
 
 

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
 _OF_A_FILE = ("sheet", "encoding", "decimal")
 _OF_A_SCAN = ("path", "series", "series_of", "volume", "visit", "registration", "channels")
 _OF_A_COHORT = {
-    *("table", *_OF_A_FILE, "id", "weights", "include", "exclude", "recode", "missing"),
+    *("table", *_OF_A_FILE, "id", "weights", "group", "include", "exclude", "recode", "missing"),
     *("outcome.column", "outcome.missing", "outcome.ranges", "own_ids"),
 }
-_OF_THE_FITS = ("external", "group", "folds", "factors", "numeric", "treatment", "units")
+_OF_THE_FITS = ("external", "folds", "factors", "numeric", "treatment", "units")
 
 
 def for_cohort(study: "Study", changes: Mapping[str, Any]) -> "Study":

@@ -75,7 +75,9 @@ def prepare_patients(
         on_stored: Called with each source and its readable scans, before any problem is raised.
     """
     problems, stores, remedy = Problems(), {}, ""
-    roster = Roster(study, folder, problems, are_new)
+    spared = {study.group, *([study.outcome.column, study.weights] if are_new else [])}
+    optional = spared - {*study.all_predictors, *study.include} if fitted else ()
+    roster = Roster(study, folder, problems, are_new, optional)
     with problems.noted():
         cohort = load_cohort(roster, fitted.coding if fitted else None)
         if not fitted:

@@ -26,16 +26,21 @@ class Roster:
     """Every series here is indexed by the table's line, in the natural order of the IDs.
 
     What is wrong with single patients or columns goes to `problems`, and the reading goes on.
-    With `are_new`, the outcome may be unknown.
+    The table may lack the `optional` columns. With `are_new`, the outcome may be unknown.
     """
 
     def __init__(
-        self, study: Study, folder: Path, problems: Problems, are_new: bool = False
+        self,
+        study: Study,
+        folder: Path,
+        problems: Problems,
+        are_new: bool = False,
+        optional: Collection[str | None] = (),
     ) -> None:
         self.study, self.problems = study, problems
         reading = {name: getattr(study, name) for name in ("sheet", "encoding", "decimal")}
         self.table = read_table(folder / study.table, study.columns, **reading)
-        self._check_columns(are_new)
+        self._check_columns(are_new, optional)
         lines = self.table.cells.index
         ids = self.table[study.id] if study.id else pd.Series(np.arange(len(lines)) + 1, lines)
         self.ids = in_natural_order(ids.astype(str))
@@ -54,7 +59,7 @@ class Roster:
             with problems.noted():
                 self._read_outcome(are_new)
         self.weights = pd.Series(1.0, self.ids.index)
-        if study.weights:
+        if study.weights and study.weights in self.table:
             with problems.noted():
                 self.weights = frequencies(self.column(study.weights, like=[1])[self.rows])
                 self._leave_out(self.weights == 0, "weight of zero")
@@ -84,9 +89,9 @@ class Roster:
         like = like or ([0] if name in self.study.numeric else ())
         return Column.read(self.table, name, self.study.recode.get(name), codes, like)
 
-    def _check_columns(self, are_new: bool) -> None:
+    def _check_columns(self, are_new: bool, optional: Collection[str | None]) -> None:
         study, absent = self.study, Problems()
-        needed = [name for name in study.columns if not (are_new and name == study.outcome.column)]
+        needed = [name for name in study.columns if name not in optional]
         spelling = {name.casefold(): name for name in needed}
         # A misspelt name in these would otherwise leave its codes in the data.
         coded = [] if are_new else [*study.recode, *study.missing, *study.factors, *study.numeric]

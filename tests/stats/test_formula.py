@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from ontram_tf import ONTRAM, InputError, load, refitting
+from ontram_tf import ONTRAM, FitError, InputError, load, refitting
 from ontram_tf.stats.diagnostics import diagnostics
 from ontram_tf.stats.outcomes import Outcomes
 
@@ -117,6 +117,7 @@ def test_the_tuned_regression_shrinks_the_exact_one(datasets):
         ({"splines": {"sex": 3}}, "'sex' is a factor"),
         ({"splines": {"weight": 3}}, "'weight'.* no predictor"),
         ({"model": "SI-LSx", "nonproportional": ["age"]}, "for POLR"),
+        ({"interactions": [("age", "age")]}, "with itself"),
         ({"link": "log"}, "link"),
         ({"levels": [0, 1, 2], "ranges": {"low": (1, 0)}}, "a lower and a higher"),
         ({"model": "LR"}, "two levels"),
@@ -126,3 +127,24 @@ def test_the_tuned_regression_shrinks_the_exact_one(datasets):
 def test_a_bad_formula_is_named(options, message, patients):
     with pytest.raises(InputError, match=message):
         ONTRAM(**options).fit(patients[0][["age", "sex"]], patients[0]["grade"])
+
+
+def test_cutpoints_that_cross_give_no_test_and_no_fit(data):
+    talos = pd.read_csv(data / "tables/talos.csv")
+    x, y = talos[["rtreat", "diabetes"]], talos["mrs_6"]  # No diabetic has an mRS of 3.
+    tests = diagnostics(analysis(x, y)).set_index("predictor")
+    assert np.isnan(tests["p_value"]["diabetes"])
+    with pytest.raises(FitError, match="cutpoints cross"):
+        ONTRAM(nonproportional=["diabetes"]).fit(x, y)
+
+
+def test_a_contrast_with_an_absent_reference_is_not_estimable(patients):
+    table = patients[0].assign(site=pd.Categorical(list("ABC") * 20))
+    x = table[["site"]].assign(age=table["age"].mask(table["site"] == "A"))
+    outcomes = Outcomes.exactly(table["grade"], np.ones(60), 3)
+    design = ONTRAM().learn_design(x.bfill(), outcomes.weights)
+    found = refitting.analysis(ONTRAM(), x, design, outcomes, [0, 1, 2], None, None).effects({})
+    complete = found.query("analysis == 'complete cases'").set_index("term")["estimate"]
+    exact = ONTRAM().fit(x.dropna(), table["grade"][x["age"].notna()]).summary()["estimate"]
+    assert complete[["site[B]", "site[C]"]].isna().all()
+    assert complete["age"] == pytest.approx(exact.iloc[-1])

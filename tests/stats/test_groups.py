@@ -63,3 +63,10 @@ def test_a_studys_group_reaches_its_intervals_and_evaluate(make_study, patients,
     assert metrics["method"].str.contains("groups").all() and "whole\ngroups" in report.read_text()
     again = workflow.evaluate(report.with_name("predictions.csv"), tmp_path / "again").metrics
     assert list(again["ci_low"]) == pytest.approx(list(metrics["ci_low"]))
+
+
+def test_an_effect_that_rests_on_one_hospital_gets_no_interval():
+    x, y, site = hospitals(np.random.default_rng(0), 10)
+    table = ONTRAM().fit(x.assign(treated=1 * (site == 3)), y, groups=site).summary()
+    assert list(table["ci_low"].isna()[-2:]) == [False, True]
+    assert "one group" in table["method"].iloc[-1]

@@ -33,7 +33,7 @@ def test_intervals_cover_where_gaps_depend_on_the_outcome():
 def test_imputation_fills_every_pattern_and_changes_no_known_value():
     rng = np.random.default_rng(0)
     x = np.where(rng.random((300, 6)) < 0.3, np.nan, rng.normal(size=(300, 6)))
-    filled = next(imputations(x, Outcomes.exactly(np.arange(300) % 3, np.ones(300), 3), rng))
+    filled = next(imputations(x, Outcomes.exactly(np.arange(300) % 3, np.ones(300), 3), [], rng))
     assert np.isfinite(filled).all() and np.array_equal(filled[~np.isnan(x)], x[~np.isnan(x)])
 
 
@@ -83,3 +83,12 @@ def test_a_range_counts_only_where_it_is_known():
     scores = Predictions(lowest, p, 1, highest).scores(np.ones((4, 1)))
     assert scores["nll"] == pytest.approx(-np.log([0.5, 0.7, 0.4, 0.4]).mean())
     assert (scores["accuracy"], scores["specificity"], scores["sensitivity"]) == (1, 0.5, 1)
+
+
+def test_a_category_is_imputed_as_one_of_its_levels():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([np.eye(3)[rng.integers(3, size=200), 1:], rng.normal(size=200)])
+    x[::4, :2] = np.nan
+    outcomes = Outcomes.exactly(np.arange(200) % 3, np.ones(200), 3)
+    filled = next(imputations(x, outcomes, [np.array([True, True, False])], rng))
+    assert set(map(tuple, filled[::4, :2])) == {(0, 0), (1, 0), (0, 1)}

@@ -104,3 +104,15 @@ def test_external_patients_never_get_the_studys_own_masks(make_study):
     external = {"table": "b.csv", "own_ids": True, "images": {"path": "b/{id}"}}
     with pytest.raises(InputError, match=r"images\.channels\.lesion\.path"):
         workflow.prepare(make_study(images=images, external=external))
+
+
+def test_other_patients_keep_their_groups_and_frequencies(make_study, patients, tmp_path):
+    table = patients[0].assign(site=np.arange(60) % 12, n=1 + np.arange(60) % 2)
+    parts = {"include": {"site": {"max": 7}}, "external": {"include": {"site": {"min": 8}}}}
+    study = make_study(table, group="site", weights="n", **parts)
+    folder = workflow.run(study).report.parent
+    assert pd.read_csv(folder / "external/metrics.csv")["method"].str.contains("groups").all()
+    for absent in ([], ["site", "n"]):
+        table.drop(columns=absent).to_csv(tmp_path / "new.csv")
+        new = pd.read_csv(workflow.predict(folder, tmp_path / "new.csv", tmp_path / "p.csv").file)
+        assert ({"cluster", "frequency"} <= set(new)) != bool(absent)
