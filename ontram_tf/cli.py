@@ -162,14 +162,14 @@ def run_script(function: Any) -> None:
     main(program)
 
 
-def run_study(study: Path, out: Path | None, **options: Any) -> "Finished":
+def run_study(study: Path, out: Path | None, **options: Any) -> Finished:
     from ontram_tf import workflow
 
     show(finished := workflow.run(study, out, on_prepared=_show_prepared, **options))
     return finished
 
 
-def _show_prepared(prepared: "Prepared") -> None:
+def _show_prepared(prepared: Prepared) -> None:
     show_warnings(prepared.warnings)
     print(f"{len(prepared.cohort.ids)} patients are ready.")
     for reason, count in prepared.cohort.exclusions["reason"].value_counts().items():
@@ -181,7 +181,7 @@ def _show_prepared(prepared: "Prepared") -> None:
         _show_prepared(prepared.external)
 
 
-def show(finished: "Finished") -> None:
+def show(finished: Finished) -> None:
     description = finished.description
     show_warnings(description["warnings"])
     scores = finished.metrics.pivot_table("value", "model", "metric", sort=False)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from ontram_tf.nn.ensemble import Ensemble
     from ontram_tf.nn.training import History
 
-Group = TypeVar("Group", bound=Settings)
 _METHODS = {
     "exact": "maximum likelihood",
     "keras": "trained in Keras",
@@ -135,7 +134,7 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
         sample_weight: Any = None,
         groups: Any = None,
         validation: Any = None,
-        warm_start: "ONTRAM | None" = None,
+        warm_start: ONTRAM | None = None,
         on_epoch: Callable[[dict[str, float]], None] | None = None,
     ) -> Self:
         """Fit the model.
@@ -258,7 +257,7 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
         )
 
     @property
-    def ensemble_(self) -> "Ensemble":
+    def ensemble_(self) -> Ensemble:
         from ontram_tf.nn.ensemble import Ensemble
 
         return Ensemble(self.networks_, self.terms, self.link, self.training_settings())
@@ -306,7 +305,7 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
         n = inputs.check_same_patients(X=X, images=images)
         return self.design_.standardised(self._predictors(X, n))
 
-    def _group(self, group: type[Group]) -> Group:
+    def _group[Group: Settings](self, group: type[Group]) -> Group:
         given = {name: getattr(self, name) for name in group.model_fields}
         return group.parse({k: v for k, v in given.items() if v is not None}, "ONTRAM")
 
@@ -372,7 +371,7 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
         images: Any,
         outcomes: Outcomes,
         linear_part: Problem,
-        parent: "ONTRAM | None",
+        parent: ONTRAM | None,
         rng: np.random.Generator,
         on_epoch: Any,
     ) -> None:
@@ -403,7 +402,7 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
             if report["start"] == TABLE_ONLY and report["best_epoch"] == 0:
                 warn("A member ignores the image, so its effects are not adjusted for it.")
 
-    def _networks_of(self, parent: "ONTRAM") -> list[Any]:
+    def _networks_of(self, parent: ONTRAM) -> list[Any]:
         if not (
             (parent.model, parent.network) == (self.terms.warm_start, self.network)
             and len(parent.networks_) >= self.members
@@ -417,7 +416,7 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
         return parent.networks_
 
     @contextmanager
-    def _training(self, member: int, on_epoch: Any) -> Iterator["History"]:
+    def _training(self, member: int, on_epoch: Any) -> Iterator[History]:
         from ontram_tf.nn.training import History
 
         history = History(on_epoch)

@@ -5,13 +5,12 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from types import TracebackType
-from typing import Self, TypeVar
+from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, TextColumn
 from rich.progress import Progress as Bar
 
-Item = TypeVar("Item")
 _SECONDS_BETWEEN_LINES = 15
 
 
@@ -59,7 +58,7 @@ class Progress:
             self._printed = now
 
 
-def track(items: Iterable[Item], title: str, steps: int) -> Iterator[Item]:
+def track[Item](items: Iterable[Item], title: str, steps: int) -> Iterator[Item]:
     with Progress(title, steps) as progress:
         for item in items:
             yield item

@@ -74,7 +74,7 @@ def read_description(folder: Path) -> dict[str, Any]:
     try:
         description = json.loads(path.read_text(encoding="utf-8"))
         found = description["format"]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(f"{path} does not describe a result folder of ours.") from None
     check_format(folder, found, FORMAT)
     return description

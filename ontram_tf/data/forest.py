@@ -31,7 +31,7 @@ class Forest:
         n_trees: int,
         candidates: int,
         rng: np.random.Generator,
-    ) -> "Forest":
+    ) -> Forest:
         """Bag trees that try `candidates` columns per split. A factor's classes weigh the same.
 
         On a few hundred rows, scikit-learn's own forests and classifiers spend most of their time
@@ -61,7 +61,7 @@ class Forest:
         return cls._of(trees, classes if is_factor else None)
 
     @classmethod
-    def _of(cls, trees: list[Any], classes: np.ndarray | None) -> "Forest":
+    def _of(cls, trees: list[Any], classes: np.ndarray | None) -> Forest:
         sizes = [tree.node_count for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])
 

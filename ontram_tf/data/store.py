@@ -45,7 +45,7 @@ class Volumes:
     def __getitem__(self, position: int) -> np.ndarray:
         return np.load(self.files[position], allow_pickle=False)
 
-    def take(self, mask: np.ndarray) -> "Volumes":
+    def take(self, mask: np.ndarray) -> Volumes:
         files, digests = compress(self.files, mask), compress(self.digests, mask)
         return Volumes(tuple(files), tuple(digests), self.grid)
 

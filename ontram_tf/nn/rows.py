@@ -20,7 +20,7 @@ class Rows:
     positions: np.ndarray  # where each row's volume is in `images`
 
     @classmethod
-    def of(cls, table: np.ndarray, images: Any, outcomes: Outcomes | None = None) -> "Rows":
+    def of(cls, table: np.ndarray, images: Any, outcomes: Outcomes | None = None) -> Rows:
         """Without `outcomes`, the rows can only be predicted."""
         n = len(table)
         known = outcomes or Outcomes.exactly(np.zeros(n), np.ones(n), 2)
@@ -29,7 +29,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.positions)
 
-    def __getitem__(self, chosen: np.ndarray) -> "Rows":
+    def __getitem__(self, chosen: np.ndarray) -> Rows:
         per_row = ("table", "labels", "weights", "positions")
         return replace(self, **{name: getattr(self, name)[chosen] for name in per_row})
 
@@ -37,7 +37,7 @@ class Rows:
         inputs = {} if self.images is None else {"image": read(self.images, self.positions)}
         return inputs | ({"table": self.table} if self.table.size or not inputs else {})
 
-    def batches(self, size: int, rng: np.random.Generator | None = None) -> Iterator["Rows"]:
+    def batches(self, size: int, rng: np.random.Generator | None = None) -> Iterator[Rows]:
         """Every row once, in batches of near-equal size. Training never gets a batch of one."""
         order = np.arange(len(self)) if rng is None else rng.permutation(len(self))
         count = math.ceil(len(self) / size)

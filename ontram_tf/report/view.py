@@ -31,7 +31,7 @@ class Results:
     tables: dict[str, pd.DataFrame]
 
     @classmethod
-    def read(cls, folder: Path) -> "Results":
+    def read(cls, folder: Path) -> Results:
         return cls(read_description(folder), read_tables(folder))
 
     @property

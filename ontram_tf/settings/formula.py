@@ -29,7 +29,7 @@ class Formula(Settings):
         paired = (name for pair in self.interactions for name in pair)
         return list(dict.fromkeys([*self.splines, *paired, *self.nonproportional]))
 
-    def among(self, predictors: Collection[str]) -> "Formula":
+    def among(self, predictors: Collection[str]) -> Formula:
         """Without the splines and interactions of other predictors."""
         splines = {name: knots for name, knots in self.splines.items() if name in predictors}
         pairs = tuple(pair for pair in self.interactions if set(pair) <= set(predictors))

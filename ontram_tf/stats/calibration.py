@@ -26,7 +26,7 @@ def calibration(
         try:
             start = np.array([0.0, 1.0]) if fixed else None
             fit = problem.allow_for(groups, problem.maximise(start, fixed))
-        except (FitError, np.linalg.LinAlgError):
+        except FitError, np.linalg.LinAlgError:
             continue
         if not fit.separated.any():
             (value,), (error,), (freedom,) = pool([fit], np.array([which]))

@@ -34,7 +34,7 @@ class Design:
         weights: np.ndarray,
         knots: Mapping[str, int | Sequence[float]] | None = None,
         interactions: Sequence[Sequence[str]] = (),
-    ) -> "Design":
+    ) -> Design:
         """`knots` are those of each spline, or their number."""
         columns = {str(name): _levels(column) for name, column in frame.items()}
         if factors := [name for name in knots or () if columns[name] is not None]:
@@ -75,7 +75,7 @@ class Design:
         """The predictor of each term, or the two of an interaction."""
         return [owners for _, owners in self._terms()]
 
-    def main_effects(self) -> "Design":
+    def main_effects(self) -> Design:
         """For `coded` alone: the same columns, without splines and interactions."""
         return replace(self, knots={}, interactions=())
 

@@ -43,7 +43,7 @@ class Analysis:
         own = self._columns_of([predictor])
         return self._estimates(self._completed[: None if self.has_gaps(own) else 1], own)
 
-    def complete_cases(self) -> "Analysis":
+    def complete_cases(self) -> Analysis:
         """The same analysis of the patients without gaps."""
         rows = self.frame[list(self.design.columns)].notna().all(axis=1).to_numpy()
         frame, outcomes, design = self.frame[rows], self.outcomes[rows], self.design

@@ -14,16 +14,16 @@ class Outcomes:
     n_classes: int
 
     @classmethod
-    def exactly(cls, labels: np.ndarray, weights: np.ndarray, n_classes: int) -> "Outcomes":
+    def exactly(cls, labels: np.ndarray, weights: np.ndarray, n_classes: int) -> Outcomes:
         return cls(np.column_stack([labels, labels]).astype(int), weights, n_classes)
 
     def __len__(self) -> int:
         return len(self.weights)
 
-    def __getitem__(self, rows: np.ndarray) -> "Outcomes":
+    def __getitem__(self, rows: np.ndarray) -> Outcomes:
         return replace(self, bounds=self.bounds[rows], weights=self.weights[rows])
 
-    def times(self, factor: np.ndarray | float) -> "Outcomes":
+    def times(self, factor: np.ndarray | float) -> Outcomes:
         return replace(self, weights=self.weights * factor)
 
     @property
@@ -40,7 +40,7 @@ class Outcomes:
         is_exact = self.lowest == self.highest
         return np.bincount(self.lowest, self.weights * is_exact, self.n_classes)
 
-    def among_seen(self) -> "Outcomes":
+    def among_seen(self) -> Outcomes:
         """The same outcomes on the scale of the levels that somebody is known to have."""
         seen = self.counts > 0
         ranks = np.cumsum(seen)

@@ -33,7 +33,7 @@ class Terms:
     method: Method = "keras"
 
     @classmethod
-    def parse(cls, name: str) -> "Terms":
+    def parse(cls, name: str) -> Terms:
         if name not in MODELS:
             raise InputError(f"There is no model {name!r}. {suggestion(str(name), MODELS)}")
         parts, method = _WITHOUT_KERAS.get(name, (name, "keras"))

@@ -80,7 +80,7 @@ def _gpus() -> list[str]:
 def _join(scheduler: str) -> Client:
     try:
         return Client(scheduler, set_as_default=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise InputError(f"No Dask scheduler answers at {scheduler}.") from None
 
 

@@ -25,13 +25,13 @@ class Fit:
     data: str  # a hash
     source: str | None = None  # of its images
     target: str | None = None  # a biomarker, learnt in place of the outcome
-    imputer: "Fit | None" = None
-    warm_start: "Fit | None" = None
-    biomarkers: dict[str, list["Fit"]] = field(default_factory=dict)  # the fits that predict each
-    cross_fits: list["Fit"] = field(default_factory=list)
+    imputer: Fit | None = None
+    warm_start: Fit | None = None
+    biomarkers: dict[str, list[Fit]] = field(default_factory=dict)  # the fits that predict each
+    cross_fits: list[Fit] = field(default_factory=list)
 
     @property
-    def parents(self) -> list["Fit"]:
+    def parents(self) -> list[Fit]:
         nested = (fit for fits in self.biomarkers.values() for fit in fits)
         return [fit for fit in (self.imputer, self.warm_start, *nested, *self.cross_fits) if fit]
 

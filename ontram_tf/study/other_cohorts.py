@@ -19,7 +19,7 @@ _OF_A_COHORT = {
 _OF_THE_FITS = ("external", "folds", "factors", "numeric", "treatment", "units")
 
 
-def for_cohort(study: "Study", changes: Mapping[str, Any]) -> "Study":
+def for_cohort(study: Study, changes: Mapping[str, Any]) -> Study:
     """The study's variables and scans, as another cohort holds them."""
     resolved = {name: study.resolved()[name] for name in ("training", "model", "biomarker")}
     settings = study.model_dump(mode="json") | resolved
@@ -33,12 +33,12 @@ def for_cohort(study: "Study", changes: Mapping[str, Any]) -> "Study":
     return study.parse(overlaid(settings, dict.fromkeys(forgotten), changes), "the other cohort")
 
 
-def external_study(study: "Study") -> "Study | None":
+def external_study(study: Study) -> Study | None:
     changes = {name: value for name, value in study.external.items() if name != "own_ids"}
     return for_cohort(study, changes) if changes else None
 
 
-def check_external(study: "Study") -> None:
+def check_external(study: Study) -> None:
     sections = ["outcome", "images", *(f"images.{name}" for name in study.sources if name)]
     allowed = {*_OF_A_COHORT, *(f"{part}.{key}" for part in sections[1:] for key in _OF_A_SCAN)}
     for name in _dotted(study.external, sections):
@@ -54,7 +54,7 @@ def check_external(study: "Study") -> None:
         raise ValueError(f"[external] needs its own `{'.'.join(kept[0])}` too")
 
 
-def scan_paths(study: "Study") -> dict[tuple[str, ...], str]:
+def scan_paths(study: Study) -> dict[tuple[str, ...], str]:
     """Each pattern of scans, under the keys that lead to it."""
     paths = {}
     for source, images in study.used_sources.items():

@@ -41,7 +41,7 @@ class Prepared:
     patients: Patients
     quality_sheets: list[Path]
     warnings: list[str]
-    external: "Prepared | None" = None
+    external: Prepared | None = None
 
     @property
     def cohort(self) -> Cohort:

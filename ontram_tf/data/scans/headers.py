@@ -93,7 +93,7 @@ def _read(file: Path) -> Header | None:
         if file.suffix.lower() == ".dcm" and not file.stat().st_size:
             raise Unusable(CUT_SHORT) from None
         return None
-    except (BytesLengthException, EOFError, OSError, ValueError, struct.error):
+    except BytesLengthException, EOFError, OSError, ValueError, struct.error:
         raise Unusable(CUT_SHORT) from None
 
     # Values stay raw, since pydicom's warnings about a malformed one would quote it.

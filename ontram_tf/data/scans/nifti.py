@@ -46,7 +46,7 @@ def read_volumes(file: Path) -> tuple[np.ndarray, np.ndarray]:
             raise ImageFileError
         _check_header(image)
         data = np.asarray(image.dataobj)
-    except (ImageFileError, HeaderDataError, EOFError, OSError, zlib.error):
+    except ImageFileError, HeaderDataError, EOFError, OSError, zlib.error:
         raise Unusable("is neither a DICOM folder nor a whole NIfTI file.") from None
     millimetres = {1: 1000, 3: 0.001}.get(int(image.header["xyzt_units"]) % 8, 1)
     return data.reshape(*data.shape[:3], -1), np.diag([millimetres] * 3 + [1]) @ image.affine

@@ -29,7 +29,7 @@ def read_pictures(files: list[Path], size: int) -> np.ndarray:
         try:
             with Image.open(file, formats=["JPEG", "PNG"]) as picture:
                 planes.append(resize(np.asarray(picture.convert("F")), (size, size)))
-        except (OSError, Image.DecompressionBombError):
+        except OSError, Image.DecompressionBombError:
             raise InputError(f"picture {number} is no whole JPG or PNG. Export it again.") from None
     return np.stack(planes)
 

@@ -41,7 +41,7 @@ class Column:
         recode: Mapping[str, Value] | None = None,
         missing: Iterable[Value] = (),
         like: Collection[Value] = (),
-    ) -> "Column":
+    ) -> Column:
         """`like` are values that the column is expected to hold; see `cells.meanings`."""
         meanings = cells.meanings(table, name, recode or {}, missing, like)
         spellings: dict[Key, str] = {}
@@ -57,7 +57,7 @@ class Column:
         """The values that are no numbers."""
         return [text for k, text in self.spellings.items() if isinstance(k, str)]
 
-    def __getitem__(self, rows: pd.Index) -> "Column":
+    def __getitem__(self, rows: pd.Index) -> Column:
         keys = self.keys.loc[rows]
         present = set(keys.dropna())
         spellings = {k: text for k, text in self.spellings.items() if k in present}
