@@ -57,7 +57,7 @@ class MissForest(TransformerMixin, BaseEstimator):
         counts = gaps.sum(axis=0)
         if len(empty := frame.columns[counts == len(x)]):
             warn(f"{listing(empty)} is empty in the training rows, and is filled with a constant.")
-        self.starts_ = np.array(list(map(_start, x.T, self._is_factor)))
+        self.starts_ = np.array(list(map(_start, x.T, self._is_factor, strict=True)))
         x = np.where(gaps, self.starts_, x)
 
         # With nothing to predict from, a lone column keeps its mean or mode.

@@ -125,7 +125,7 @@ def _slice(x: Tensor, seeds: Seeds) -> Tensor:
 
 def _pool(x: Tensor, *sizes: int) -> tuple[int, ...]:
     """On a grid too small for every halving, an axis stops shrinking at one voxel."""
-    return tuple(map(min, sizes, x.shape[1:-1]))
+    return tuple(map(min, sizes, x.shape[1:-1], strict=True))
 
 
 def _dense(x: Tensor, widths: tuple[int, ...], seeds: Seeds) -> Tensor:

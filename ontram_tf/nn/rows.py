@@ -53,6 +53,6 @@ def read(images: Any, positions: Sequence[int] | np.ndarray) -> np.ndarray:
     else:
         batch = np.array([images[int(position)] for position in positions], "float32")
     if not np.isfinite(batch).all():
-        position = positions[np.isfinite(batch).reshape(len(batch), -1).all(axis=1).argmin()]
+        position = positions[int(np.isfinite(batch).reshape(len(batch), -1).all(axis=1).argmin())]
         raise InputError(f"Image {position} (counting from 0) holds NaN or infinity.")
     return batch

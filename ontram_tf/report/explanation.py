@@ -39,7 +39,7 @@ def write_explanation(
     )
     write_csv(folder / "contributions.csv", contributions)
     terms = contributions.sort_values("contribution", key=lambda c: -c.abs())
-    terms = terms.assign(name=list(map(_name, terms["term"], terms["value"])))
+    terms = terms.assign(name=list(map(_name, terms["term"], terms["value"], strict=True)))
     with styled():
         figures = {"distribution": _distribution(results, probabilities, members)}
         if len(terms):

@@ -47,7 +47,7 @@ def _grid(rows: pd.Series, columns: pd.Series, cells: list[str]) -> pd.DataFrame
 
 def _scores(results: Results, table: str = "metrics") -> pd.DataFrame:
     rows = results.tables[table]
-    cells = list(map(_with_interval, rows["value"], rows["ci_low"], rows["ci_high"]))
+    cells = list(map(_with_interval, rows["value"], rows["ci_low"], rows["ci_high"], strict=True))
     grid = _grid(rows["metric"].map(METRIC_NAMES), rows["model"].map(results.label), cells)
     return grid if grid.shape[1] <= _MOST_COLUMNS else grid.T[["NLL", "RPS", "QWK", "AUC", "F1"]]
 
@@ -56,7 +56,9 @@ def _comparisons(results: Results) -> pd.DataFrame:
     rows = results.tables["comparisons"].query("metric in ['nll', 'rps', 'auc']")
     if len(results.models) > _MOST_COLUMNS:
         rows = rows[rows["against"] == results.models[0]]
-    cells = list(map(_with_interval, rows["difference"], rows["ci_low"], rows["ci_high"]))
+    cells = list(
+        map(_with_interval, rows["difference"], rows["ci_low"], rows["ci_high"], strict=True)
+    )
     pairs = rows["model"].map(results.label) + " minus " + rows["against"].map(results.label)
     return _grid(pairs, rows["metric"].map(METRIC_NAMES), cells)
 

@@ -177,13 +177,13 @@ def _code(column: pd.Series, levels: list[str] | None) -> np.ndarray:
             raise InputError(f"Predictor {column.name!r} must hold finite numbers, not {values}.")
         return numbers[None]
     codes, distinct = column.array.factorize()
-    values = list(distinct)
-    if unseen := [value for value in values if str(value) not in levels]:
+    seen = list(distinct)
+    if unseen := [value for value in seen if str(value) not in levels]:
         raise InputError(
             f"Predictor {column.name!r} has the categories {listing(unseen)}, which the model "
             f"has not seen. It knows {listing(levels)}."
         )
-    positions = np.array([levels.index(str(value)) for value in values], dtype=int)[codes]
+    positions = np.array([levels.index(str(value)) for value in seen], dtype=int)[codes]
     return np.arange(1, len(levels))[:, None] == positions
 
 

@@ -14,7 +14,7 @@ from ontram_tf.stats.linear_fit import LinearFit
 def as_given(problem: Problem, theta: np.ndarray, counts: np.ndarray | None = None) -> LinearFit:
     """`theta` has a cutpoint between each two levels that `counts` has, and then the slopes."""
     counts = problem.counts if counts is None else counts
-    n_cutpoints = np.count_nonzero(counts) - 1
+    n_cutpoints = int(np.count_nonzero(counts)) - 1
     slots = np.tile(np.arange(n_cutpoints, len(theta)), (n_cutpoints, 1))
     unknown, finite = np.full((len(theta), len(theta)), np.nan), np.zeros(len(theta), bool)
     return LinearFit(counts, theta, slots, problem.link, unknown, np.nan, finite)

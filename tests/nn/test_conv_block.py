@@ -102,7 +102,11 @@ def test_training_output_and_every_gradient_match_float64(kernels, draw, shape, 
 
     y, gradients = ours(x)
     errors = dict(
-        zip(["x", "kernel", "bias", "gamma", "beta"], map(error, gradients, exact), strict=True)
+        zip(
+            ["x", "kernel", "bias", "gamma", "beta"],
+            map(error, gradients, exact, strict=True),
+            strict=True,
+        )
     )
     if draw is sparse_mask:
         del errors["x"]  # Where the background ties, any winner gives a valid gradient.
@@ -201,7 +205,11 @@ def test_conv_norm_output_and_every_gradient_match_float64(
     exact_y, *exact = with_gradients(before_relu, exact_inputs, passed)
     exact_y = tf.nn.relu(exact_y) if layer.relu else exact_y
     errors = dict(
-        zip(["x", "shortcut", "kernel", "gamma", "beta"], map(error, gradients, exact), strict=True)
+        zip(
+            ["x", "shortcut", "kernel", "gamma", "beta"],
+            map(error, gradients, exact, strict=True),
+            strict=True,
+        )
     )
     assert error(y, exact_y) < (6e-3 if "bfloat16" in kernels else 1e-5)
     assert max(errors.values()) < (0.015 if "bfloat16" in kernels else 1e-4), errors
@@ -223,7 +231,7 @@ def test_max_pooling_and_its_gradient_match_float64(dtype, shape, stride):
         lambda x: tf.reduce_max(windows(x, 3, stride), -2), [tf.constant(x)], tf.constant(upstream)
     )
     ours = tf.function(lambda x: with_gradients(layer, [x], tf.cast(upstream, dtype)))
-    errors = list(map(error, ours(tf.cast(x, dtype)), exact))
+    errors = list(map(error, ours(tf.cast(x, dtype)), exact, strict=True))
     assert errors[0] == 0 and errors[1] < (0.01 if dtype == "bfloat16" else 1e-6)
 
 

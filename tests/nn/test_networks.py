@@ -203,7 +203,7 @@ def test_a_seed_decides_the_starting_weights():
         trainable_stage("custom2d-mil-attention", (8, 8, 8, 1), seed).get_weights()
         for seed in (1, 1, 2)
     )
-    assert all(map(np.array_equal, first, again))
+    assert all(map(np.array_equal, first, again, strict=True))
     assert not any(np.array_equal(a, b) for a, b in zip(first, other, strict=True) if a.ndim > 1)
 
 

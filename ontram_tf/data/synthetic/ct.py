@@ -41,7 +41,7 @@ def write_ct_cohort(
     patients = draw_ct_patients(n, table_rng)
     rows = zip(patients.to_dict("records"), head_rngs, strict=True)
     for patient, rng in track(rows, "Writing scans", n):
-        side, sizes = rng.choice([-1, 1]), rng.uniform(0.87, 0.97, 3)
+        side, sizes = int(rng.choice([-1, 1])), rng.uniform(0.87, 0.97, 3)
         findings = patient["aspects"], patient["occlusion"], patient["hyperdense_artery"]
         for modality, head in draw_ct_heads(*findings, side, rng).items():
             image = (

@@ -154,7 +154,7 @@ def _taps(x: Tensor, window: tuple[int, ...], strides: tuple[int, ...]) -> Tenso
     """The `window` about each voxel, laid out along the channels."""
     framed = tf.pad(x, [(0, 0), *((size // 2, size // 2) for size in window), (0, 0)])
     views = (
-        framed[:, *map(slice, tap, np.add(tap, x.shape[1:4]).tolist(), strides)]
+        framed[:, *map(slice, tap, np.add(tap, x.shape[1:4]).tolist(), strides, strict=True)]
         for tap in np.ndindex(window)
     )
     return tf.concat(list(views), axis=-1)

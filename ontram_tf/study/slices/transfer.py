@@ -57,7 +57,7 @@ def read_stacks(
         warn(f"Left out for want of pictures or DICOM: {listing(ids[~has_both], 30)}.")
 
     problems, size = Problems(), max(size, PAIRING_SIZE)
-    for line, patient in track(ids[has_both].items(), "Matching slices", has_both.sum()):
+    for line, patient in track(ids[has_both].items(), "Matching slices", int(has_both.sum())):
         try:
             if any(len(found[line]) > 1 for found in folders):
                 raise InputError("a pattern matches several folders. Narrow it.")
