@@ -142,8 +142,7 @@ def test_contract_of_shape_learning_saving_and_saliency(name, tmp_path):
     assert np.isfinite(gradient).all() and gradient[0].any()
 
 
-@pytest.mark.skipif(not IS_THOROUGH, reason="Set ONTRAM_ALL_NETWORKS=1.")
-@pytest.mark.parametrize("name", EVERY_NAME)
+@pytest.mark.parametrize("name", EVERY_NAME if IS_THOROUGH else ["custom3d-siamese-tangle"])
 def test_a_training_step_at_full_size(name):
     shape = (182, 218, 1, 1) if is_flat(name) else FULL_SIZE
     model = classifier(image_network(name, shape, 0, pretrained_for(name)))

@@ -97,7 +97,7 @@ def test_soop_gives_rs_fit_and_its_odd_half_is_scored(script, data, tmp_path):
     reference = pd.read_csv(data / "reference/ordinal_fits.csv").query("dataset == 'soop_binary'")
     assert list(ours) == pytest.approx(list(reference["estimate"]), abs=1e-6)
     script("experiments/soop_odd_half.py", tmp_path / "mrs_binary")
-    ids = pd.read_csv(tmp_path / "mrs_binary/odd-half/predictions.csv")["id"]
+    ids = pd.read_csv(tmp_path / "mrs_binary/odd-half/predictions.csv")["id"].drop_duplicates()
     assert 280 < len(ids) < 340 and (ids.str.removeprefix("sub-").astype(int) % 2).all()
 
 

@@ -106,6 +106,11 @@ def test_a_full_disk_leaves_no_part_of_a_file(make_study, tmp_path, monkeypatch)
     assert contents(out) == contents(tmp_path / "unbroken")
 
 
+def heed_ctrl_c():
+    """A shell's background job, which the tests may be, passes on that SIGINT is ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_killed_and_interrupted_runs_resume_to_the_same_results(make_study, patients, tmp_path):
     study, out = make_study(*patients, models=["POLR", "CIb-LSx"], members=2), tmp_path / "out"
     command = [sys.executable, "-m", "ontram_tf", "run", study, "--out", out]
@@ -113,7 +118,9 @@ def test_killed_and_interrupted_runs_resume_to_the_same_results(make_study, pati
         (signal.SIGINT, "POLR_fold-3*", 130),
         (signal.SIGKILL, "CIb_*", -9),
     ):
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen(
+            command, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+        ) as process:
             while process.poll() is None and not list(out.glob(f"models/{after}.json")):
                 time.sleep(0.02)
             process.send_signal(stop)
