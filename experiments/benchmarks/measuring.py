@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).parent
-GRID, BATCH = (128, 128, 30), 8
+GRID, CT_GRID, BATCH = (128, 128, 30), (91, 109, 91), 8
 Row = tuple[str, float, str]  # what, value, unit
 
 

@@ -15,14 +15,17 @@ _ROUNDS = 2  # Contenders take turns, so that a busy spell of the machine hits t
 _TORCH = ("float32 channels_last", "bfloat16 channels_last", "bfloat16 compiled")
 
 
-def training(peers: Peers) -> Iterator[Row]:
+def training(peers: Peers, *network: str) -> Iterator[Row]:
+    """Of the thesis's network, or of "resnet18"."""
     rounds = []
     for _ in range(_ROUNDS):
-        times = probe("probe_ours.py", "speed") | probe("probe_keras.py")
-        rounds.append(times | probe("probe_pytorch.py", *_TORCH, program=peers.torch_python))
+        times = probe("probe_ours.py", "speed", *network) | probe("probe_keras.py", *network)
+        rounds.append(
+            times | probe("probe_pytorch.py", *network, *_TORCH, program=peers.torch_python)
+        )
     best = pd.DataFrame(rounds).min()
     yield from ((str(name), value, "ms/volume") for name, value in best.items())
-    for peer in ("Keras training", "PyTorch training", "limit"):
+    for peer in ("Keras training", "PyTorch training", *([] if network else ["limit"])):
         yield f"best {peer} over ours", best.filter(like=peer).min() / best["our training"], "x"
 
 

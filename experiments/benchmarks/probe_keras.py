@@ -14,8 +14,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 from keras import layers
-from measuring import BATCH, GRID, ms_per_volume, seconds
-from probe_resnet import CT_GRID
+from measuring import BATCH, CT_GRID, GRID, ms_per_volume, seconds
 
 from ontram_tf import CumulativeIntercept, OrdinalNLL
 from ontram_tf.nn.backend.device import cpu_has_bfloat16

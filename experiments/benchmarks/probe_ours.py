@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from measuring import BATCH, GRID, ms_per_volume
+from measuring import BATCH, CT_GRID, GRID, ms_per_volume
 
 from ontram_tf import ONTRAM
 from ontram_tf.data.store import Volumes
@@ -24,13 +24,15 @@ SMALL_GRID = (32, 40, 32)
 rng = np.random.default_rng(0)
 
 
-def speed() -> dict[str, float]:
-    volumes = rng.standard_normal((BATCH, *GRID, 1), "float32")
+def speed(network: str = "thesis") -> dict[str, float]:
+    """Only the thesis's network is timed with its augmentation."""
+    grid, ranges = (GRID, AUGMENTATIONS["thesis"]) if network == "thesis" else (CT_GRID, None)
+    volumes = rng.standard_normal((BATCH, *grid, 1), "float32")
     outcomes = Outcomes.exactly(np.arange(BATCH) % 7, np.ones(BATCH), 7)
     rows = Rows.of(np.empty((BATCH, 0)), volumes, outcomes)
-    engine = engine_for(Architecture(Terms.parse("CIb"), 7, 0, image_shape=(*GRID, 1)))
+    engine = engine_for(Architecture(Terms.parse("CIb"), 7, 0, "logit", network, (*grid, 1)))
     return {
-        "our training": ms_per_volume(lambda: engine.step(rows, AUGMENTATIONS["thesis"], rng)),
+        "our training": ms_per_volume(lambda: engine.step(rows, ranges, rng)),
         "our prediction": ms_per_volume(lambda: engine.transform(rows)),
     }
 

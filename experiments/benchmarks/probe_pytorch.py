@@ -5,7 +5,7 @@ import sys
 from itertools import pairwise, starmap
 
 import torch
-from measuring import BATCH, GRID, ms_per_volume
+from measuring import BATCH, CT_GRID, GRID, ms_per_volume
 from torch import nn
 
 
@@ -44,7 +44,7 @@ def resnet() -> nn.Module:
 
 
 def measure(setting: str, is_resnet: bool) -> float:
-    model, grid = (resnet(), (91, 109, 91)) if is_resnet else (thesis_network(), GRID)
+    model, grid = (resnet(), CT_GRID) if is_resnet else (thesis_network(), GRID)
     x, y = torch.randn(BATCH, 1, *grid), torch.arange(BATCH) % 7
     if "channels_last" in setting or "compiled" in setting:
         model, x = (each.to(memory_format=torch.channels_last_3d) for each in (model, x))

@@ -7,7 +7,6 @@ from typing import Annotated
 import features
 import importing
 import networks
-import resnet
 import tables
 from measuring import Peers
 from typer import Argument, Option
@@ -17,7 +16,7 @@ from ontram_tf.errors import InputError, suggestion
 
 SUITES = {
     "training": networks.training,
-    "resnet": resnet.training,
+    "resnet": lambda peers: networks.training(peers, "resnet18"),
     "memory": networks.memory,
     "learning": networks.learning,
     "tables": tables.measure,

@@ -96,15 +96,20 @@ class Engine:
 
     def _descend(self, x: dict[str, Tensor], y: Tensor, w: Tensor) -> Tensor:
         loss, gradients = self._gradients(self._groups, x, y, w)
+        graph.xla(self._update)(gradients)  # One pass over the weights, where Keras makes a dozen.
+        return loss
+
+    def _update(self, gradients: list[list[Tensor]]) -> None:
         # The decay joins the gradient, as in PyTorch's Adam. The cutpoints' bias has none.
-        gradients[0] = [
+        decayed = [
             gradient if variable.path == "intercept/bias" else gradient + self._decay * variable
             for gradient, variable in zip(gradients[0], self._groups[0], strict=True)
         ]
-        for optimizer, part, group in zip(self._optimizers, gradients, self._groups, strict=True):
+        for optimizer, part, group in zip(
+            self._optimizers, [decayed, gradients[1]], self._groups, strict=True
+        ):
             if group:
                 optimizer.apply(part, group)
-        return loss
 
     def _at(
         self, flat: Tensor, x: dict[str, Tensor], y: Tensor, w: Tensor

@@ -71,12 +71,7 @@ def kernel_gradient(x: Tensor, kernel: Tensor, upstream: Tensor, stride: int = 1
 def _by_patches(x: Tensor, kernel: Tensor, stride: int, space: list[int]) -> Tensor:
     """One matrix product. On a small map, oneDNN spends its time rearranging the kernel."""
     size, _, _, channels, filters = kernel.shape
-    voxels = math.prod(x.shape[1:4])
-    # Each voxel's number, framed with that of one extra voxel of zeros.
-    numbers = np.pad(np.arange(voxels).reshape(x.shape[1:4]), size // 2, constant_values=voxels)
-    windows = sliding_window_view(numbers, [size] * 3)[::stride, ::stride, ::stride]
-    rows = tf.pad(tf.reshape(x, (-1, voxels, channels)), [(0, 0), (0, 1), (0, 0)])
-    patches = tf.reshape(tf.gather(rows, windows.ravel(), axis=1), (-1, size**3 * channels))
+    patches = tf.reshape(_patches(x, (size,) * 3, stride), (-1, size**3 * channels))
     return tf.reshape(patches @ tf.reshape(kernel, (-1, filters)), (-1, *space, filters))
 
 
@@ -98,7 +93,8 @@ def _by_cells(x: Tensor, kernel: Tensor, space: list[int]) -> Tensor:
 def _in_two_dimensions(x: Tensor, shape: tf.TensorShape, upstream: Tensor) -> Tensor:
     """The first axis folds into the batch, and its taps into the channels."""
     size, _, _, channels, filters = shape
-    planes = _taps(x, (size, 1, 1), (1, 1, 1))
+    framed = tf.pad(x, [(0, 0), (size // 2, size // 2), (0, 0), (0, 0), (0, 0)])
+    planes = tf.concat([framed[:, tap : tap + x.shape[1]] for tap in range(size)], axis=-1)
     gradient = tf.raw_ops.Conv2DBackpropFilter(
         input=tf.reshape(planes, (-1, *planes.shape[2:])),
         filter_sizes=(size, size, size * channels, filters),
@@ -146,15 +142,25 @@ def _planes(x: Tensor, along_y: int, along_z: int, stride: int) -> list[Tensor]:
 
     With x in front, a tap along it is a slice, which copies nothing.
     """
-    x = tf.transpose(_taps(x, (1, along_y, along_z), (1, stride, stride)), (1, 0, 2, 3, 4))
-    return [tf.reshape(x, (x.shape[0], -1, x.shape[-1]))[phase::stride] for phase in range(stride)]
+    x = tf.transpose(x, (1, 0, 2, 3, 4))
+    phases = (x[phase::stride] for phase in range(stride))
+    planes = (_patches(each, (along_y, along_z), stride) for each in phases)
+    return [tf.reshape(each, (each.shape[0], -1, each.shape[-1])) for each in planes]
 
 
-def _taps(x: Tensor, window: tuple[int, ...], strides: tuple[int, ...]) -> Tensor:
-    """The `window` about each voxel, laid out along the channels."""
-    framed = tf.pad(x, [(0, 0), *((size // 2, size // 2) for size in window), (0, 0)])
-    views = (
-        framed[:, *map(slice, tap, np.add(tap, x.shape[1:4]).tolist(), strides, strict=True)]
-        for tap in np.ndindex(window)
+def _patches(x: Tensor, window: tuple[int, ...], stride: int) -> Tensor:
+    """(..., *space, c) -> (..., voxels, taps * c): the `window` about every `stride`-th voxel."""
+    *space, channels = x.shape[-1 - len(window) :]
+    outer, voxels = [size or -1 for size in x.shape[: -1 - len(window)]], math.prod(space)
+    rows = tf.reshape(x, (*outer, voxels, channels))
+    if stride == max(window) == 1:
+        return rows
+    # Each voxel's number, framed with that of one extra voxel of zeros.
+    margins = [(size // 2, size // 2) for size in window]
+    numbers = np.pad(np.arange(voxels).reshape(space), margins, constant_values=voxels)
+    windows = sliding_window_view(numbers, window)[*[slice(None, None, stride)] * len(window)]
+    framed = tf.pad(rows, [*[(0, 0)] * len(outer), (0, 1), (0, 0)])
+    taps = tf.gather(framed, windows.ravel().astype("int32"), axis=len(outer))
+    return tf.reshape(
+        taps, (*outer, windows.size // math.prod(window), math.prod(window) * channels)
     )
-    return tf.concat(list(views), axis=-1)
