@@ -15,6 +15,7 @@ from ontram_tf.stats.outcomes import Outcomes
 Rows = np.ndarray | slice
 _ALL = slice(None)
 _MAX_STEPS = 200
+_BLOCK = 4096  # rows
 
 
 class Problem:
@@ -119,6 +120,14 @@ class Problem:
 
     def derivatives(self, theta: np.ndarray, rows: Rows = _ALL) -> tuple[np.ndarray, np.ndarray]:
         """The gradient and the observed information."""
+        if rows is not _ALL:
+            return self._derivatives(theta, rows)
+        # In blocks that stay in the processor's cache.
+        blocks = (slice(start, start + _BLOCK) for start in range(0, len(self.x), _BLOCK))
+        gradients, informations = zip(*(self._derivatives(theta, b) for b in blocks), strict=True)
+        return np.sum(gradients, axis=0), np.sum(informations, axis=0)
+
+    def _derivatives(self, theta: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         w, x = self.outcomes.weights[rows], self._shared[rows]
         of_lower, of_upper = self._lower[:, rows], self._upper[:, rows]
         slopes, curvatures, mixed = self._per_patient(self._bounds(theta, rows), rows)
@@ -130,7 +139,9 @@ class Problem:
         among_cuts = with_lower @ of_lower.T + with_upper @ of_upper.T
         across = -(with_lower + with_upper) @ x
         among_shared = (x.T * (at_lower + at_upper + 2 * mixed)) @ x
-        information = np.block([[among_cuts, across], [across.T, among_shared]])
+        information = np.vstack(
+            [np.hstack([among_cuts, across]), np.hstack([across.T, among_shared])]
+        )
         # Under separation the information vanishes. A ridge of rounding size keeps it invertible.
         return gradient, information + 1e-14 * w.sum() * np.eye(len(theta))
 
