@@ -16,7 +16,14 @@ from ontram_tf.stats.linear_fit import LinearFit
 
 FORMAT = 1
 FITTED = (
-    *("design_", "table_fit_", "validation_", "image_shape_", "pretrained_digest_"),
+    *(
+        "design_",
+        "table_fit_",
+        "validation_",
+        "image_shape_",
+        "pretrained_digest_",
+        "mean_image_term_",
+    ),
     *("_reports", "_epochs", "_separated"),
 )
 _DESCRIPTION = "model.json"

@@ -58,6 +58,7 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
         design_: How the predictors are coded and standardised.
         table_fit_: For a model without a network, the estimates, covariance and log-likelihood.
         networks_: For the others, each member's Keras model, without any frozen stage.
+        mean_image_term_: For an image model, minus the mean h of its training patients' images.
         members_: One row per trained member, with its start and its best epoch.
         history_: One row per member and epoch.
     """
@@ -180,6 +181,7 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
         problem = Problem(linear, training, self.link, by_cut)
         self.table_fit_: LinearFit | None = None
         self.networks_: list[Any] = []
+        self.mean_image_term_ = 0.0
         self._separated: list[bool] = []
         self._reports: list[dict[str, Any]] = []
         self._epochs: list[dict[str, float]] = []
@@ -401,6 +403,9 @@ class ONTRAM(ClassifierMixin, BaseEstimator):
             self._reports.append({"member": member} | report)
             if report["start"] == TABLE_ONLY and report["best_epoch"] == 0:
                 warn("A member ignores the image, so its effects are not adjusted for it.")
+        if self.terms.reads_images:
+            terms = self.ensemble_.image_terms(training).mean(axis=0)
+            self.mean_image_term_ = float(np.average(terms, weights=training.weights))
 
     def _networks_of(self, parent: ONTRAM) -> list[Any]:
         if not (

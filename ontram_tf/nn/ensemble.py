@@ -1,7 +1,7 @@
 """The trained members of a neural model, and what can be asked of them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import keras
@@ -34,12 +34,16 @@ class Ensemble:
         rows = self._rows(x, images)
         return np.array([engine.transform(rows) for engine in self._engines()], float)
 
+    def image_terms(self, rows: Rows) -> np.ndarray:
+        """(members, n): minus the mean of h over the cuts, with the table at its mean."""
+        at_mean = replace(rows, table=np.zeros_like(rows.table))
+        return np.array([-engine.transform(at_mean).mean(axis=1) for engine in self._engines()])
+
     def image_columns(self, images: Any, x: np.ndarray, is_new: np.ndarray) -> np.ndarray:
         """For the rows that `is_new` marks: the image term, and each column of `x` as the image
         predicts it, by what the other rows teach."""
         rows, columns = self._rows(np.zeros((len(x), len(self.beta))), images), []
-        for engine in self._engines():
-            term = -engine.transform(rows).mean(axis=1)
+        for term, engine in zip(self.image_terms(rows), self._engines(), strict=True):
             columns.append(image_columns(term, engine.features(rows), x, ~is_new))
         return np.mean(columns, axis=0)[is_new]
 

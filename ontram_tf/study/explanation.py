@@ -118,7 +118,7 @@ def _explain(
             )
     own = None if images is None else images[:1]
     each = np.array([member.predict_proba(row, images=own) for member in members])
-    parts = pd.DataFrame([_contributions(member, row, images) for member in members])
+    parts = pd.DataFrame([_contributions(member, row, own) for member in members])
     values = {name: row[name].iloc[0] for name in parts if name in row}
     contributions = pd.DataFrame(
         {"value": pd.Series(values, dtype=object), "contribution": parts.mean()}
@@ -131,7 +131,7 @@ def _explain(
 
 
 def _contributions(model: ONTRAM, row: pd.DataFrame, images: np.ndarray | None) -> dict[str, float]:
-    """How far each term lowers h, over the cuts, from that of the average patient and volume."""
+    """How far each term lowers h, over the cuts, from the training patients' average."""
     x, parts = model.design_.standardised(row), {}
     if "LSx" in model.terms:
         beta = model.table_fit_.beta if model.table_fit_ else model.ensemble_.beta
@@ -144,11 +144,9 @@ def _contributions(model: ONTRAM, row: pd.DataFrame, images: np.ndarray | None) 
         shifts = pd.Series(x[0] * beta, names[model.design_.estimable])
         parts = shifts.groupby(level=0, sort=False).sum().to_dict()
     if model.terms.is_network:
-        # The patient; the patient with the average volume; and the average patient with it.
-        scans = None if images is None else images[[0, 1, 1]]
-        own, with_average, plain = model.ensemble_.transform(x * [[1], [1], [0]], scans).mean(
-            (0, 2)
-        )
-        parts |= {"(table)": plain - with_average} if "CSx" in model.terms else {}
-        parts |= {} if images is None else {"(image)": with_average - own}
+        # With the patient's own table, and with the average one.
+        scans = None if images is None else images[[0, 0]]
+        own, plain = model.ensemble_.transform(x * [[1], [0]], scans).mean(axis=(0, 2))
+        parts |= {"(table)": plain - own} if "CSx" in model.terms else {}
+        parts |= {} if images is None else {"(image)": -plain - model.mean_image_term_}
     return parts

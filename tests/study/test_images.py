@@ -45,7 +45,7 @@ def test_masks_bring_the_rival_and_a_patient_is_explained(make_study, patients):
         pd.read_csv(own / "probabilities.csv")["p"], tested.filter(like="p_").iloc[0], 1e-5
     )
     parts = pd.read_csv(own / "contributions.csv").set_index("term")["contribution"]
-    assert np.load(own / "saliency.npy").sum() == pytest.approx(parts["(image)"], rel=0.02)
+    assert (parts["(image)"] > 0) == (x["volume"][6] > x["volume"].mean())
     assert "is associated with" in (own / "explanation.html").read_text()
 
     new = {"table": study.with_name("table.csv"), "images": [study.with_name("{id}.nii")]}
@@ -111,6 +111,12 @@ def test_saliency_finds_the_planted_lesion_and_loses_it_with_random_weights():
             healthy = np.median(volume[volume > 0])
             saliency = model.ensemble_.saliency(volume, volumes.mean(axis=0))[volume > 0]
             yield roc_auc_score(volume[volume > 0] > 2 * healthy, saliency)
+
+    pair = np.stack([volumes[1], volumes.mean(axis=0)])
+    own, of_mean = -model.ensemble_.transform(np.empty((2, 0)), pair)[0].mean(axis=1)
+    assert model.ensemble_.saliency(*pair).sum() == pytest.approx(own - of_mean, abs=0.05)
+    healthy = -model.ensemble_.transform(np.empty((67, 0)), volumes[::3])[0].mean(axis=1)
+    assert np.mean(healthy < model.mean_image_term_) > 0.9
 
     large = np.flatnonzero(radii[:20] > 18)
     trained, randomised = np.mean(list(found(large))), []
